@@ -1,0 +1,60 @@
+"""A question as its researchers may see it."""
+
+from django.db.models import QuerySet
+from rest_framework import generics, serializers
+
+from annotation.models import Category, Image, Question
+from annotation.services import access
+
+
+class QuestionSerializer(serializers.ModelSerializer):
+    project = serializers.CharField(source="project.name")
+    round = serializers.IntegerField(source="round.number")
+    model_version = serializers.IntegerField(source="round.classifier_id")
+    image_path = serializers.CharField(source="image.first_path")
+    proposed_class = serializers.CharField(source="proposed.name")
+    rival_classes = serializers.SerializerMethodField()
+    group_a = serializers.SerializerMethodField()
+    group_b = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Question
+        fields = [
+            "id",
+            "project",
+            "round",
+            "model_version",
+            "kind",
+            "purpose",
+            "state",
+            "image_path",
+            "proposed_class",
+            "confidence",
+            "rival_classes",
+            "group_a",
+            "group_b",
+            "outline",
+        ]
+
+    def get_rival_classes(self, question: Question) -> list[str]:
+        categories = Category.objects.in_bulk(question.rivals)
+        return [categories[each].name for each in question.rivals]
+
+    def get_group_a(self, question: Question) -> list[str]:
+        return _paths(question.group_a)
+
+    def get_group_b(self, question: Question) -> list[str]:
+        return _paths(question.group_b)
+
+
+class QuestionView(generics.RetrieveAPIView):
+    serializer_class = QuestionSerializer
+
+    def get_queryset(self) -> QuerySet[Question]:
+        visible = Question.objects.filter(project__in=access.researched_by(self.request.user))
+        return visible.select_related("project", "round", "image", "proposed")
+
+
+def _paths(image_ids: list[int]) -> list[str]:
+    images = Image.objects.prefetch_related("paths").in_bulk(image_ids)
+    return [images[each].first_path for each in image_ids]

@@ -1,0 +1,52 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from annotation.management.base import PoserCommand, add_json_option
+from annotation.services import intake, projects, status, tables
+from training.errors import PoserError
+from training.sources import ImageSource
+
+
+class Command(PoserCommand):
+    help = "Add images and expert labels to a project, which is created if it is new."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("project")
+        parser.add_argument("images", nargs="?", type=Path, help="a folder or a zip")
+        parser.add_argument(
+            "--labels", type=Path, metavar="FILE", help="a CSV with the columns path and label"
+        )
+        parser.add_argument(
+            "--labels-from-folders",
+            action="store_true",
+            help="take each image's folder as an expert's label for it",
+        )
+        add_json_option(parser)
+
+    def handle(self, **options: Any) -> None:
+        source = ImageSource(options["images"]) if options["images"] else None
+        rows = tables.read_labels(options["labels"]) if options["labels"] else []
+        if options["labels_from_folders"]:
+            if source is None:
+                raise PoserError("--labels-from-folders needs the folder or zip of images.")
+            rows += intake.folder_rows(source)
+        if source is None and options["labels"]:
+            projects.named(options["project"])
+
+        report = intake.import_images(options["project"], source, rows)
+        totals = status.totals(report.project)
+        self.list_skipped(report.skipped)
+        if report.corrected:
+            self.note(f"Expert labels changed: {report.corrected}.")
+        if options["json"]:
+            skipped = [asdict(each) for each in report.skipped]
+            self.print_json({**totals, "added": report.added, "skipped": skipped})
+        else:
+            self.stdout.write(
+                f"Added {report.added:,} and skipped {len(report.skipped):,}. "
+                f"'{report.project}' has {totals['images']:,} images, "
+                f"{totals['labelled']:,} with an expert's label."
+            )

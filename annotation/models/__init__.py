@@ -1,0 +1,24 @@
+from annotation.models.images import Category, Image, ImagePath, Verdict
+from annotation.models.jobs import Job
+from annotation.models.labels import Classifier, Label
+from annotation.models.money import Budget
+from annotation.models.projects import Project
+from annotation.models.questions import Question, Round
+from annotation.models.work import Answer, Assignment, Worker
+
+__all__ = [
+    "Answer",
+    "Assignment",
+    "Budget",
+    "Category",
+    "Classifier",
+    "Image",
+    "ImagePath",
+    "Job",
+    "Label",
+    "Project",
+    "Question",
+    "Round",
+    "Verdict",
+    "Worker",
+]

@@ -1,0 +1,63 @@
+from django.db import models
+
+from annotation.models.projects import Project
+
+
+class Image(models.Model):
+    """One image's content, however many paths it was imported under."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="images")
+    sha256 = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "sha256"], name="one_per_content")
+        ]
+
+    def __str__(self) -> str:
+        return self.sha256[:12]
+
+    @property
+    def first_path(self) -> str:
+        return min(entry.path for entry in self.paths.all())
+
+
+class ImagePath(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="paths")
+    image = models.ForeignKey(Image, models.CASCADE, related_name="paths")
+    path = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "path"], name="one_per_path")]
+
+    def __str__(self) -> str:
+        return self.path
+
+
+class Category(models.Model):
+    """A class."""
+
+    NAME_LENGTH = 200
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="categories")
+    name = models.CharField(max_length=NAME_LENGTH)
+
+    class Meta:
+        verbose_name = "class"
+        verbose_name_plural = "classes"
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Verdict(models.Model):
+    """An expert's label. A correction is a new row, and an image's latest one counts."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="verdicts")
+    image = models.ForeignKey(Image, models.CASCADE, related_name="verdicts")
+    category = models.ForeignKey(Category, models.RESTRICT, related_name="verdicts")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"{self.image}: {self.category}"

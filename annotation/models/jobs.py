@@ -1,0 +1,44 @@
+from django.db import models
+from django.db.models import Q
+
+from annotation.models.projects import Project
+
+
+class Job(models.Model):
+    """Background work. This row is the truth: a message only says "look at job N"."""
+
+    class Kind(models.TextChoices):
+        FEATURES = "features"
+        RETRAIN = "retrain"
+        OUTLINES = "outlines"
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+
+    UNFINISHED = (State.QUEUED, State.RUNNING)
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
+    kind = models.CharField(max_length=10, choices=Kind)
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
+    attempt = models.PositiveIntegerField(default=0, help_text="Only this run may publish.")
+    deaths = models.PositiveIntegerField(default=0)
+    heartbeat_at = models.DateTimeField(help_text="While queued: when its message was last sent.")
+    done = models.PositiveIntegerField(default=0)
+    total = models.PositiveIntegerField(default=0)
+    error = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project", "kind"],
+                condition=Q(state__in=["queued", "running"]),
+                name="one_unfinished_job",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} job {self.pk}"

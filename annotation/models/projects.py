@@ -1,0 +1,68 @@
+import secrets
+from dataclasses import fields
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from training.settings import DEFAULT_STRATEGY, MAX_GROUP_SIZE, STRATEGY_NAMES, Settings
+
+
+def new_invite() -> str:
+    return secrets.token_hex(12)
+
+
+def new_random_seed() -> int:
+    return secrets.randbits(31)
+
+
+class Project(models.Model):
+    class State(models.TextChoices):
+        DRAFT = "draft"
+        PREPARING = "preparing"
+        RUNNING = "running"
+        PAUSED = "paused"
+        FINISHED = "finished"
+        FAILED = "failed"
+
+    ACTIVE_STATES = (State.PREPARING, State.RUNNING)
+
+    name = models.CharField(max_length=100, unique=True)
+    state = models.CharField(max_length=10, choices=State, default=State.DRAFT)
+    reason = models.TextField(blank=True, help_text="Why it finished or failed.")
+    invite = models.CharField(max_length=64, unique=True, default=new_invite)
+    noun = models.CharField(
+        max_length=40, default="specimen", help_text="What one image shows: bird, pollen grain."
+    )
+    strategy = models.CharField(
+        max_length=20, choices=[(name, name) for name in STRATEGY_NAMES], default=DEFAULT_STRATEGY
+    )
+    backbones = models.JSONField(
+        default=list, blank=True, help_text="timm names or weights folders; empty for the default."
+    )
+    threshold = models.FloatField(
+        default=Settings.threshold,
+        validators=[MinValueValidator(0), MaxValueValidator(1)],
+        help_text="θ: ssl-hf asks about an image only above this confidence.",
+    )
+    group_size = models.PositiveSmallIntegerField(
+        default=Settings.group_size,
+        validators=[MinValueValidator(1), MaxValueValidator(MAX_GROUP_SIZE)],
+        help_text="K: the images in Group A, and in Group B.",
+    )
+    max_rounds = models.PositiveSmallIntegerField(
+        default=Settings.max_rounds,
+        validators=[MinValueValidator(1)],
+        help_text="τ: ssl-hf stops after this many rounds.",
+    )
+    first_round = models.PositiveIntegerField(
+        default=1, help_text="Starting a finished project again counts rounds anew from here."
+    )
+    random_seed = models.PositiveIntegerField(default=new_random_seed)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})

@@ -1,0 +1,77 @@
+import uuid
+
+from django.db import models
+
+from annotation.models.images import Category, Image
+from annotation.models.labels import Classifier
+from annotation.models.projects import Project
+
+
+class Round(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="rounds")
+    number = models.PositiveIntegerField()
+    classifier = models.ForeignKey(Classifier, models.RESTRICT, related_name="rounds")
+    size = models.PositiveIntegerField()
+    overlap = models.PositiveIntegerField(
+        default=0, help_text="The next round is planned when this many questions are left."
+    )
+    is_closing = models.BooleanField(
+        default=False, help_text="Nothing follows unless the answers still out change that."
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "number"], name="round_runs_once")
+        ]
+
+    def __str__(self) -> str:
+        return f"Round {self.number}"
+
+
+class Question(models.Model):
+    """What one worker is shown, kept as it was shown."""
+
+    class Kind(models.TextChoices):
+        VERIFY = "verify"
+
+    class Purpose(models.TextChoices):
+        REAL = "real"
+        GOLD = "gold"
+
+    class State(models.TextChoices):
+        PLANNED = "planned"  # its outline is still to be drawn
+        OPEN = "open"
+        HELD = "held"
+        ANSWERED = "answered"
+        WITHDRAWN = "withdrawn"
+
+    UNCLAIMED = (State.PLANNED, State.OPEN)
+    UNANSWERED = (*UNCLAIMED, State.HELD)
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    project = models.ForeignKey(Project, models.CASCADE, related_name="questions", db_index=False)
+    round = models.ForeignKey(Round, models.CASCADE, related_name="questions")
+    position = models.PositiveIntegerField()
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.VERIFY)
+    purpose = models.CharField(max_length=10, choices=Purpose, default=Purpose.REAL)
+    state = models.CharField(max_length=10, choices=State, default=State.PLANNED)
+    image = models.ForeignKey(Image, models.CASCADE, related_name="questions")
+    proposed = models.ForeignKey(Category, models.RESTRICT, related_name="+")
+    confidence = models.FloatField()
+    rivals = models.JSONField(help_text="The class of each image in Group B.")
+    group_a = models.JSONField()
+    group_b = models.JSONField()
+    outline = models.JSONField(
+        default=list, help_text="Polygons, in fractions of the query's sides."
+    )
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "state", "position"], name="question_queue")]
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+    @property
+    def shown_image_ids(self) -> list[int]:
+        return [self.image_id, *self.group_a, *self.group_b]

@@ -1,0 +1,71 @@
+"""Importing images and expert labels: all of it or, when a label is at fault, none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db import transaction
+
+from annotation.models import Image, ImagePath, Project
+from annotation.services import files, projects, seeds
+from annotation.services.tables import LabelRow
+from training.sources import ImageSource, Skipped
+
+
+@dataclass(frozen=True)
+class Report:
+    project: Project
+    added: int
+    corrected: int
+    skipped: list[Skipped]
+
+
+def folder_rows(source: ImageSource) -> list[LabelRow]:
+    return [LabelRow(path, path, label) for path, label in source.folder_labels().items()]
+
+
+def import_images(name: str, source: ImageSource | None, rows: Sequence[LabelRow] = ()) -> Report:
+    projects.check_name(name)
+    stored = dict(ImagePath.objects.filter(project__name=name).values_list("path", "image__sha256"))
+    # Before the slow part, so that a mistyped row is reported at once.
+    rows = seeds.match_rows(rows, source.paths if source else [], stored)
+
+    digests: dict[str, str] = {}
+    skipped: list[Skipped] = []
+    if source:
+        digests, skipped = source.scan(known=frozenset(stored.values()), keep=files.save_original)
+    for path in [path for path in digests if stored.get(path, digests[path]) != digests[path]]:
+        del digests[path]
+        reason = "the project has another image by this path; import it from a folder higher up"
+        skipped.append(Skipped(path, reason))
+
+    labelled, left_out = {row.path for row in rows}, {entry.path for entry in skipped}
+    with transaction.atomic():
+        project = projects.get_or_create(name)
+        added = _add_images(project, digests)
+        image_ids = dict(project.paths.values_list("path", "image_id"))
+        corrected = seeds.record(project, (r for r in rows if r.path not in left_out), image_ids)
+    skipped = [
+        Skipped(each.path, f"{each.reason}; its label was not used")
+        if each.path in labelled
+        else each
+        for each in skipped
+    ]
+    return Report(project, added, corrected, skipped)
+
+
+def _add_images(project: Project, digests: dict[str, str]) -> int:
+    before = project.paths.count()
+    Image.objects.bulk_create(
+        # By digest: an id must say nothing of the folder, which is often the class.
+        (Image(project=project, sha256=digest) for digest in sorted(set(digests.values()))),
+        ignore_conflicts=True,
+    )
+    ids = dict(project.images.values_list("sha256", "pk"))
+    ImagePath.objects.bulk_create(
+        (
+            ImagePath(project=project, path=path, image_id=ids[each])
+            for path, each in digests.items()
+        ),
+        ignore_conflicts=True,
+    )
+    return project.paths.count() - before

@@ -1,0 +1,106 @@
+"""Running a job: claimed once, kept alive by a heartbeat, and published only if still ours."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from django.db import OperationalError, connection, transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from annotation.models import Budget, Job, Project
+from annotation.services import schedule
+from training.errors import PoserError
+
+logger = logging.getLogger(__name__)
+
+HEARTBEAT_SECONDS = 3
+
+
+class Superseded(Exception):
+    """The job was cancelled, or given to another run because this one seemed dead."""
+
+
+@dataclass(frozen=True)
+class Run:
+    job: Job
+
+    @property
+    def project(self) -> Project:
+        return self.job.project
+
+    @property
+    def row(self) -> QuerySet[Job]:
+        return Job.objects.filter(pk=self.job.pk, attempt=self.job.attempt, state=Job.State.RUNNING)
+
+    @contextmanager
+    def publishing(self) -> Iterator[None]:
+        with transaction.atomic():
+            Budget.objects.select_for_update().get(project=self.project)
+            if not self.row.update(heartbeat_at=timezone.now(), deaths=0):
+                raise Superseded
+            yield
+
+    def report(self, done: int, total: int) -> None:
+        if not self.row.update(done=done, total=total):
+            raise Superseded
+
+    def should_give_way(self) -> bool:
+        """Long jobs ask between steps, so that one worker can serve every project."""
+        is_active = Project.objects.filter(pk=self.project.pk, state__in=Project.ACTIVE_STATES)
+        return Job.objects.filter(state=Job.State.QUEUED).exists() or not is_active.exists()
+
+
+def run(job_id: int, handlers: Mapping[str, Callable[[Run], None]]) -> None:
+    with transaction.atomic():
+        claimed = Job.objects.filter(pk=job_id, state=Job.State.QUEUED).update(
+            state=Job.State.RUNNING, attempt=F("attempt") + 1, heartbeat_at=timezone.now()
+        )
+        if not claimed:
+            return
+        current = Run(Job.objects.select_related("project").get(pk=job_id))
+    try:
+        if current.project.state in Project.ACTIVE_STATES:
+            with _heartbeat(current):
+                handlers[current.job.kind](current)
+        current.row.update(state=Job.State.DONE)
+    except Superseded:
+        return
+    except PoserError as error:
+        fail(current.row, str(error))
+    except Exception as error:
+        logger.exception("%s failed", current.job)
+        fail(current.row, f"{type(error).__name__}: {error}")
+    current.project.refresh_from_db()
+    schedule.advance(current.project)
+
+
+@transaction.atomic
+def fail(jobs: QuerySet[Job], cause: str) -> None:
+    for job in jobs.select_related("project"):
+        logger.error("%s failed: %s", job.project, cause)
+        Project.objects.filter(pk=job.project_id).update(state=Project.State.FAILED, reason=cause)
+    jobs.update(state=Job.State.FAILED, error=cause)
+
+
+@contextmanager
+def _heartbeat(current: Run) -> Iterator[None]:
+    ended = threading.Event()
+
+    def beat() -> None:
+        while not ended.wait(HEARTBEAT_SECONDS):
+            try:
+                current.row.update(heartbeat_at=timezone.now())
+            except OperationalError as error:
+                logger.warning("A heartbeat of %s was missed: %s", current.job, error)
+        connection.close()
+
+    thread = threading.Thread(target=beat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()

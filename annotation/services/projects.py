@@ -1,0 +1,127 @@
+"""A project's life: created, started, paused, and ended."""
+
+from collections.abc import Mapping
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import Max
+
+from annotation.models import Budget, Job, Project, Question
+from annotation.services import schedule, seeds
+from training.errors import PoserError
+from training.features.names import DEFAULT_BACKBONES
+from training.money import usd
+
+# The questions that are waiting were made by these, so a change withdraws them.
+_SHAPES_QUESTIONS = ("strategy", "backbones", "threshold", "group_size")
+
+
+def named(name: str) -> Project:
+    try:
+        return Project.objects.get(name=name)
+    except Project.DoesNotExist:
+        known = ", ".join(Project.objects.order_by("name").values_list("name", flat=True))
+        hint = f"The projects are: {known}." if known else "'poser import' creates one."
+        raise PoserError(f"There is no project '{name}'. {hint}") from None
+
+
+def check_name(name: str) -> None:
+    if not (0 < len(name) <= 100 and name.isprintable() and name == name.strip()):
+        raise PoserError("A project's name has 1 to 100 characters, and no space at either end.")
+
+
+def get_or_create(name: str) -> Project:
+    project, _ = Project.objects.get_or_create(name=name)
+    Budget.objects.get_or_create(project=project)
+    return project
+
+
+def backbones(project: Project) -> list[str]:
+    return list(project.backbones or DEFAULT_BACKBONES)
+
+
+def missing_seeds(project: Project) -> str:
+    """Why no classifier can be trained yet, or nothing."""
+    seeded = set(seeds.trusted_labels(project).values())
+    if len(seeded) >= 2:
+        return ""
+    has = f"only '{project.categories.get(pk=seeded.pop())}' has any" if seeded else "it has none"
+    return (
+        f"'{project}' needs seed labels for at least two classes, and {has}. Add them (five a "
+        f"class is a good start) with: poser import {project} --labels FILE"
+    )
+
+
+@transaction.atomic
+def start(
+    project: Project, settings: Mapping[str, object], money: Mapping[str, int | None]
+) -> None:
+    """Starts or resumes. Settings and amounts that are not given stay as they are."""
+    project.refresh_from_db()
+    if missing := missing_seeds(project):
+        raise PoserError(missing)
+    if not project.images.filter(verdicts=None).exists():
+        raise PoserError(f"Every image of '{project}' has an expert's label: import more images.")
+    _set_budget(project, money)
+    configure(project, settings)
+
+    if project.state == Project.State.FINISHED:
+        _count_rounds_anew(project)
+    if project.state not in Project.ACTIVE_STATES:
+        project.state = (
+            Project.State.RUNNING if project.rounds.exists() else Project.State.PREPARING
+        )
+    project.reason = ""
+    # Fixed now, so that a later release's defaults never change a running project.
+    project.backbones = backbones(project)
+    project.save()
+    # A run that began under the old budget or settings must not publish, or end the project.
+    schedule.cancel(project, Job.Kind.RETRAIN)
+    project.rounds.update(is_closing=False)
+    schedule.advance(project)
+
+
+@transaction.atomic
+def configure(project: Project, settings: Mapping[str, object]) -> None:
+    changed = {name: value for name, value in settings.items() if getattr(project, name) != value}
+    for name, value in changed.items():
+        setattr(project, name, value)
+    try:
+        project.clean_fields()
+    except ValidationError as error:
+        faults = (f"{name}: {' '.join(texts)}" for name, texts in error.message_dict.items())
+        raise PoserError("\n".join(faults)) from error
+    project.save(update_fields=changed)
+    if changed.keys() & _SHAPES_QUESTIONS:
+        project.questions.filter(state__in=Question.UNCLAIMED).update(
+            state=Question.State.WITHDRAWN
+        )
+        _count_rounds_anew(project)
+
+
+def pause(project: Project) -> None:
+    """Workers may still answer the questions that they hold."""
+    active = Project.objects.filter(pk=project.pk, state__in=Project.ACTIVE_STATES)
+    if not active.update(state=Project.State.PAUSED) and project.state != Project.State.PAUSED:
+        raise PoserError(f"'{project}' is not running: it is {project.state}.")
+    project.refresh_from_db()
+
+
+def _count_rounds_anew(project: Project) -> None:
+    project.first_round = (project.rounds.aggregate(last=Max("number"))["last"] or 0) + 1
+    project.save(update_fields=["first_round"])
+
+
+def _set_budget(project: Project, money: Mapping[str, int | None]) -> None:
+    budget = Budget.objects.select_for_update().get(project=project)
+    for name, amount in money.items():
+        setattr(budget, name, amount)
+    for kind, limit, used in (
+        ("budget", budget.limit, budget.spent + budget.reserved),
+        ("expert budget", budget.expert_limit, budget.expert_spent),
+    ):
+        if limit is not None and limit < used:
+            raise PoserError(
+                f"The {kind} is a total, and ${usd(used):g} of it is spent or promised already."
+            )
+    budget.save()

@@ -1,0 +1,17 @@
+"""Reading the queue of questions."""
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from annotation.models import Assignment, Project, Question, Worker
+
+
+def planned(project: Project) -> QuerySet[Question]:
+    return project.questions.filter(state=Question.State.PLANNED).order_by("position")
+
+
+def new_to(worker: Worker, questions: QuerySet[Question]) -> QuerySet[Question]:
+    """Nobody judges the same class for the same image twice, whatever the groups show."""
+    taken = Assignment.objects.filter(
+        worker=worker, image=OuterRef("image"), proposed=OuterRef("proposed")
+    ).exclude(state=Assignment.State.RELEASED)
+    return questions.filter(~Exists(taken))

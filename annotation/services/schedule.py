@@ -1,0 +1,87 @@
+"""Which job a project needs now. Safe to ask at any time, and as often as anyone likes."""
+
+from datetime import timedelta
+
+from celery import current_app
+from django.db import IntegrityError, transaction
+from django.db.models import F
+from django.utils import timezone
+
+from annotation.models import Budget, Job, Project, Question, Round
+from annotation.services import queue
+
+# Outlines are drawn until this many questions are ready, and again when half are gone.
+READY_QUESTIONS = 200
+# A worker who has asked for work this lately may still take a question.
+_PRESENCE = timedelta(seconds=45)
+# Workers with nothing to do do not wait for the last quarter of a round to come back.
+_STRAGGLERS = 0.25
+
+
+def advance(project: Project, *, someone_waits: bool = False) -> None:
+    if project.state not in Project.ACTIVE_STATES:
+        return
+    working = set(project.jobs.filter(state__in=Job.UNFINISHED).values_list("kind", flat=True))
+    if not working & {Job.Kind.FEATURES, Job.Kind.RETRAIN} and _is_due(project, someone_waits):
+        with transaction.atomic():
+            # Again under the lock: a retrain may have published since the first look.
+            Budget.objects.select_for_update().get(project=project)
+            if _is_due(project, someone_waits):
+                enqueue(project, Job.Kind.RETRAIN)
+    is_low = someone_waits or not has_ready(project, READY_QUESTIONS // 2)
+    if Job.Kind.OUTLINES not in working and is_low and queue.planned(project).exists():
+        enqueue(project, Job.Kind.OUTLINES)
+
+
+def has_ready(project: Project, count: int) -> bool:
+    ready = project.questions.filter(state=Question.State.OPEN)
+    return ready[:count].count() == count
+
+
+def enqueue(project: Project, kind: Job.Kind) -> None:
+    try:
+        with transaction.atomic():
+            job = Job.objects.create(project=project, kind=kind, heartbeat_at=timezone.now())
+    except IntegrityError:
+        return  # one is queued or running already
+    send(job.pk)
+
+
+def send(job_id: int) -> None:
+    """A message that fails or is lost costs only time: the sweep sends it again."""
+    transaction.on_commit(
+        lambda: current_app.send_task("annotation.tasks.run_job", [job_id], queue="gpu"),
+        robust=True,
+    )
+
+
+def cancel(project: Project, kind: Job.Kind) -> None:
+    jobs = project.jobs.filter(kind=kind, state__in=Job.UNFINISHED)
+    jobs.update(state=Job.State.DONE, attempt=F("attempt") + 1)
+
+
+def latest_round(project: Project) -> Round | None:
+    return project.rounds.order_by("number").last()
+
+
+def _is_due(project: Project, someone_waits: bool) -> bool:
+    """Whether the next round should be planned, or the project ended."""
+    current = latest_round(project)
+    if current is None:
+        return True
+    overlap = 0 if current.is_closing else current.overlap
+    unanswered = project.questions.filter(state__in=Question.UNANSWERED)
+    if not unanswered[overlap:].exists():
+        return True
+    is_spent = Budget.objects.get(project=project).answers_left == 0
+    if not is_spent and (not someone_waits or _can_be_taken(project)):
+        return False
+    may_be_out = int(_STRAGGLERS * current.size) if someone_waits and not current.is_closing else 0
+    return not project.questions.filter(state=Question.State.HELD)[may_be_out:].exists()
+
+
+def _can_be_taken(project: Project) -> bool:
+    """Whether anyone present has not yet judged some question that is left."""
+    present = project.workers.filter(seen_at__gt=timezone.now() - _PRESENCE)
+    unclaimed = project.questions.filter(state__in=Question.UNCLAIMED)
+    return unclaimed.exists() and any(queue.new_to(each, unclaimed).exists() for each in present)

@@ -1,0 +1,61 @@
+"""What a worker's browser is told. Nothing here may name a file, a class or a confidence."""
+
+import uuid
+from typing import Any
+
+from django.core import signing
+from django.urls import reverse
+
+from annotation.models import Budget, Image, Project, Question, Worker
+from annotation.services import schedule
+
+PICTURE_LIFETIME_SECONDS = 60 * 60
+_signer = signing.TimestampSigner(salt="picture", sep=".")
+
+
+def work_screen(worker: Worker, questions: list[Question]) -> dict[str, Any]:
+    project = worker.project
+    is_over = project.state == Project.State.FINISHED
+    return {
+        "state": "open" if questions else "done" if is_over else "wait",
+        "is_paused": project.state not in Project.ACTIVE_STATES and not is_over,
+        "questions": [_question(each) for each in questions],
+        "answered": worker.answered,
+        "progress": 1 if is_over else _progress(project),
+    }
+
+
+def picture(token: str) -> Image | None:
+    """A URL names a question and a place in it, so it says nothing of the image."""
+    try:
+        question_id, place = _signer.unsign(token, max_age=PICTURE_LIFETIME_SECONDS).split("-")
+    except signing.BadSignature:
+        return None
+    question = Question.objects.filter(pk=uuid.UUID(question_id)).first()
+    return Image.objects.get(pk=question.shown_image_ids[int(place)]) if question else None
+
+
+def _question(question: Question) -> dict[str, Any]:
+    query, *examples = (
+        reverse("picture", args=[_signer.sign(f"{question.pk.hex}-{place}")])
+        for place in range(len(question.shown_image_ids))
+    )
+    return {
+        "id": question.pk,
+        "kind": question.kind,
+        "query": query,
+        "outline": question.outline,
+        "group_a": examples[: len(question.group_a)],
+        "group_b": examples[len(question.group_a) :],
+    }
+
+
+def _progress(project: Project) -> float:
+    """The share done: of the budget if there is one, or else of the present round."""
+    budget = Budget.objects.get(project=project)
+    if budget.limit:
+        return round(budget.spent / budget.limit, 3)
+    if current := schedule.latest_round(project):
+        left = project.questions.filter(state__in=Question.UNANSWERED).count()
+        return round(max(0, 1 - left / current.size), 3)
+    return 0

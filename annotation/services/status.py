@@ -1,0 +1,36 @@
+"""A project's state in numbers."""
+
+from typing import Any
+
+from annotation.channels import link
+from annotation.models import Job, Project, Question
+from annotation.services import schedule
+from training.money import usd
+
+
+def totals(project: Project) -> dict[str, int]:
+    """Counted by path, as the export is."""
+    labelled = project.paths.filter(image__in=project.verdicts.values("image"))
+    return {"images": project.paths.count(), "labelled": labelled.count()}
+
+
+def summary(project: Project) -> dict[str, Any]:
+    budget, current = project.budget, schedule.latest_round(project)
+    features = project.jobs.filter(kind=Job.Kind.FEATURES, state__in=Job.UNFINISHED).first()
+    return {
+        "project": project.name,
+        "state": project.state,
+        "reason": project.reason,
+        "strategy": project.strategy,
+        **totals(project),
+        "classes": project.categories.filter(verdicts__isnull=False).distinct().count(),
+        "features": {"done": features.done, "total": features.total} if features else None,
+        "round": current.number if current else 0,
+        "questions_left": project.questions.filter(state__in=Question.UNANSWERED).count(),
+        "workers": project.workers.count(),
+        "answers": project.answers.count(),
+        "spent_usd": usd(budget.spent + budget.expert_spent),
+        "budget_usd": None if budget.limit is None else usd(budget.limit),
+        "invite": project.invite,
+        "invite_url": link.invite_url(project),
+    }

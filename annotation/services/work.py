@@ -1,0 +1,129 @@
+"""Handing out questions and taking answers, with the money that goes with them."""
+
+import hashlib
+import secrets
+import uuid
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from annotation.models import Answer, Assignment, Budget, Project, Question, Worker
+from annotation.services import queue, schedule
+
+# One that can still be undone, one on screen, and two preloaded.
+HELD_AT_ONCE = 4
+
+
+def admit(project: Project, name: str) -> str:
+    """Returns a new worker's token. Only its hash is kept."""
+    token = secrets.token_urlsafe(32)
+    project.workers.create(token_hash=_hashed(token), name=name, seen_at=timezone.now())
+    return token
+
+
+def worker_with(token: str) -> Worker | None:
+    return Worker.objects.select_related("project").filter(token_hash=_hashed(token)).first()
+
+
+def lease_end() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.POSER_LEASE_SECONDS)
+
+
+def next_questions(worker: Worker) -> list[Question]:
+    """The questions that the worker holds, renewed and topped up, oldest first."""
+    project = worker.project
+    with transaction.atomic():
+        budget = Budget.objects.select_for_update().get(project=project)
+        Worker.objects.filter(pk=worker.pk).update(seen_at=timezone.now())
+        leases = worker.assignments.filter(state=Assignment.State.HELD)
+        leases.update(expires_at=lease_end())
+        held = [each.question for each in leases.select_related("question").order_by("pk")]
+        room = HELD_AT_ONCE - len(held)
+        if budget.answers_left is not None:
+            room = min(room, budget.answers_left)
+        if room and project.state == Project.State.RUNNING:
+            ready = project.questions.filter(state=Question.State.OPEN).order_by("position")
+            held += _lease(worker, list(queue.new_to(worker, ready)[:room]), budget)
+    if not held:
+        schedule.advance(project, someone_waits=True)
+    return held
+
+
+def _lease(worker: Worker, questions: list[Question], budget: Budget) -> list[Question]:
+    Assignment.objects.bulk_create(
+        [
+            Assignment(
+                question=question,
+                worker=worker,
+                image_id=question.image_id,
+                proposed_id=question.proposed_id,
+                price=budget.answer_price,
+                expires_at=lease_end(),
+            )
+            for question in questions
+        ],
+        # Someone who comes back to a question whose lease ran out takes it up again.
+        update_conflicts=True,
+        unique_fields=["question", "worker"],
+        update_fields=["state", "price", "expires_at"],
+    )
+    if questions:
+        Question.objects.filter(pk__in=[each.pk for each in questions]).update(
+            state=Question.State.HELD
+        )
+        budget.reserved += len(questions) * budget.answer_price
+        budget.save(update_fields=["reserved"])
+    return questions
+
+
+def record_answer(worker: Worker, question_id: uuid.UUID, value: str, ms: int | None) -> None:
+    """The first answer stands. Raises Assignment.DoesNotExist if it was never this worker's."""
+    with transaction.atomic():
+        budget = Budget.objects.select_for_update().get(project=worker.project)
+        assignment = worker.assignments.get(question_id=question_id)
+        if assignment.state == Assignment.State.ANSWERED:
+            return
+        cost = assignment.price
+        if assignment.state == Assignment.State.HELD:
+            budget.reserved -= cost
+        else:  # late: whoever has the question now need not answer it
+            release(worker.project, Assignment.objects.filter(question_id=question_id))
+            budget.refresh_from_db()
+            if budget.limit is not None and budget.reserved + budget.spent + cost > budget.limit:
+                cost = 0  # its money has gone to another: kept, but never past the budget
+        budget.spent += cost
+        budget.save(update_fields=["reserved", "spent"])
+        assignment.state = Assignment.State.ANSWERED
+        assignment.save(update_fields=["state"])
+        Answer.objects.create(
+            project=worker.project, assignment=assignment, value=value, ms=ms, cost=cost
+        )
+        Question.objects.filter(pk=question_id).update(state=Question.State.ANSWERED)
+        Worker.objects.filter(pk=worker.pk).update(
+            answered=F("answered") + 1, seen_at=timezone.now()
+        )
+    schedule.advance(worker.project)
+
+
+def release(project: Project, leases: QuerySet[Assignment]) -> None:
+    """Gives the leases' money back, and their questions to others while their round lasts."""
+    with transaction.atomic():
+        budget = Budget.objects.select_for_update().get(project=project)
+        held = list(leases.filter(state=Assignment.State.HELD, worker__project=project))
+        budget.reserved -= sum(each.price for each in held)
+        budget.save(update_fields=["reserved"])
+        Assignment.objects.filter(pk__in=[each.pk for each in held]).update(
+            state=Assignment.State.RELEASED
+        )
+        freed = Question.objects.filter(
+            pk__in=[each.question_id for each in held], state=Question.State.HELD
+        )
+        freed.filter(round=schedule.latest_round(project)).update(state=Question.State.OPEN)
+        freed.update(state=Question.State.WITHDRAWN)
+
+
+def _hashed(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()

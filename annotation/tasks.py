@@ -1,0 +1,24 @@
+from celery import shared_task
+
+from annotation.models import Job
+from annotation.services import jobs, recovery
+
+
+@shared_task
+def run_job(job_id: int) -> None:
+    # Imported here, so that only the process that does the work loads torch.
+    from annotation.services import outlines, rounds
+
+    jobs.run(
+        job_id,
+        {
+            Job.Kind.FEATURES: rounds.compute_features,
+            Job.Kind.RETRAIN: rounds.retrain,
+            Job.Kind.OUTLINES: outlines.draw_outlines,
+        },
+    )
+
+
+@shared_task
+def sweep() -> None:
+    recovery.sweep()

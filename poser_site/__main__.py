@@ -1,0 +1,3 @@
+from poser_site.cli import main
+
+main()

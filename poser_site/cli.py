@@ -1,0 +1,41 @@
+"""The `poser` command: Django's management runner, with a help page of our own commands."""
+
+import os
+import sys
+from importlib.metadata import version
+
+HELP = """\
+usage: poser COMMAND [OPTIONS]
+
+  demo       Serve a project that is ready to answer
+  serve      Run the site and its workers
+  import     Add images and expert labels to a project
+  start      Start or resume asking the crowd
+  pause      Stop handing out questions
+  status     Show a project's state and its invite link
+  export     Write a label for every image
+  predict    Run a project's classifier on new images
+  simulate   Run the loop with a simulated crowd
+  token      Print the owner's API token
+
+'poser COMMAND --help' lists a command's options; 'poser help' adds Django's own commands.
+Data is kept in $POSER_HOME (default: ~/.poser)."""
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments in ([], ["-h"], ["--help"]):
+        print(HELP)
+        return
+    if arguments == ["--version"]:
+        print(version("poser"))
+        return
+
+    # Not setdefault: the shell may still point at another Django project.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "poser_site.settings"
+    from django.core.management import execute_from_command_line
+
+    try:
+        execute_from_command_line(["poser", *arguments])
+    except KeyboardInterrupt:
+        sys.exit(130)

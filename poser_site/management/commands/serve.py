@@ -1,0 +1,38 @@
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import CommandParser
+
+from annotation.channels import link
+from annotation.management.base import PoserCommand, add_device_option
+from annotation.models import Project
+from annotation.services import installation
+from poser_site.supervisor import Site
+
+
+class Command(PoserCommand):
+    help = "Run the site and its workers, until Ctrl-C."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument(
+            "--host", default="127.0.0.1", help="0.0.0.0 lets in others on your network"
+        )
+        parser.add_argument("--public-url", help="the address that others reach the site by")
+        add_device_option(parser)
+
+    def handle(self, **options: Any) -> None:
+        with self.site(options) as site:
+            self.stdout.write(f"Poser serves {settings.POSER_HOME} at {installation.site_url()}")
+            self.print_links(list(Project.objects.filter(state__in=Project.ACTIVE_STATES)))
+            site.run()
+
+    def site(self, options: dict[str, Any]) -> Site:
+        return Site(**{name: options[name] for name in ("host", "port", "public_url", "device")})
+
+    def print_links(self, projects: list[Project]) -> None:
+        for project in projects:
+            self.stdout.write(f"  Answer questions ({project}): {link.invite_url(project)}")
+        self.stdout.write(f"  Admin (private, works once): {installation.sign_in_url()}")
+        self.stdout.write("Ctrl-C stops it.")
+        self.stdout.flush()

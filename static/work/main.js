@@ -1,0 +1,86 @@
+import { post, Refusal } from "./api.js";
+import { Memory } from "./memory.js";
+import { byId, Screen } from "./screen.js";
+import { Session } from "./session.js";
+
+const form = byId("join");
+const memory = new Memory(form.dataset.invite);
+const onClick = (id, action) => byId(id).addEventListener("click", action);
+
+function welcome() {
+  byId("welcome").hidden = false;
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const start = form.querySelector("button");
+    start.disabled = true;
+    try {
+      const { name, consent } = form.elements;
+      const body = { invite: form.dataset.invite, name: name.value, consent: consent.checked };
+      // Another tab may have joined meanwhile, and one person is one worker.
+      const token = memory.get("token") ?? (await post("sessions", body)).token;
+      memory.set("token", token);
+      work(token);
+    } catch (error) {
+      byId("join-error").textContent =
+        error instanceof Refusal ? error.message : "The server cannot be reached. Please try again.";
+      start.disabled = false;
+    }
+  });
+}
+
+function work(token) {
+  byId("welcome").hidden = true;
+  byId("work").hidden = false;
+  const screen = new Screen();
+  const session = new Session(memory, token, {
+    render: () => screen.render(session),
+    signedOut() {
+      memory.set("token", null);
+      location.reload();
+    },
+  });
+
+  for (const button of byId("answers").children) {
+    button.addEventListener("click", (event) => {
+      // The second half of a double click would answer a question that nobody has seen.
+      const isSlip = event.detail > 1 && screen.msShown < 400;
+      if (!isSlip) session.answer(button.dataset.answer, screen.msShown);
+      // Left focused after a click, the button would answer again on Space or Enter.
+      if (event.detail) button.blur();
+    });
+  }
+  onClick("undo", () => session.undo());
+  onClick("open-zoom", () => screen.zoom());
+  onClick("show-help", () => byId("help").showModal());
+  screen.showOutline(memory.get("outline") ?? true);
+  for (const id of ["toggle-outline", "zoom-outline"]) {
+    onClick(id, () => {
+      memory.set("outline", !(memory.get("outline") ?? true));
+      screen.showOutline(memory.get("outline"));
+    });
+  }
+
+  addEventListener("keydown", pressButton);
+  for (const kind of ["keydown", "pointerdown", "pointermove"]) addEventListener(kind, () => session.touch());
+  addEventListener("online", () => session.sync());
+  addEventListener("pagehide", () => session.leave());
+  document.addEventListener("visibilitychange", () => (document.hidden ? session.leave() : session.sync()));
+  screen.render(session);
+  session.sync();
+}
+
+/** A key clicks the visible button that lists it, so the two can never differ. */
+function pressButton(event) {
+  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
+  const scope = document.querySelector("dialog[open]") ?? byId("work");
+  const button = [...scope.querySelectorAll("[data-keys]")].find(
+    (each) => each.offsetWidth && each.dataset.keys.split(" ").includes(event.key.toLowerCase()),
+  );
+  if (!button) return;
+  event.preventDefault();
+  button.click();
+}
+
+const token = memory.get("token");
+if (token) work(token);
+else welcome();

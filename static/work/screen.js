@@ -1,0 +1,65 @@
+import { picture } from "./pictures.js";
+import { Zoom } from "./zoom.js";
+
+export const byId = (id) => document.getElementById(id);
+
+/** Draws a session. */
+export class Screen {
+  #shown = null;
+  #shownAt = 0;
+  #zoom = new Zoom(byId("zoom"));
+
+  get msShown() {
+    return Math.round(performance.now() - this.#shownAt);
+  }
+
+  render(session) {
+    const { current, undoable, unsent } = session;
+    if (current && current !== this.#shown) this.#draw(current);
+    this.#shown = current;
+    byId("question").hidden = !current;
+    byId("question").dataset.id = current?.id ?? "";
+    for (const button of byId("answers").children) button.disabled = !current;
+
+    byId("notice").hidden = Boolean(current);
+    const isBusy = session.state === "open" || (session.state === "done" && unsent);
+    for (const notice of byId("notice").children) {
+      notice.hidden = notice.dataset.notice !== (isBusy ? "loading" : session.state);
+    }
+
+    byId("undo").hidden = !undoable;
+    if (undoable) {
+      const { label } = byId("answers").querySelector(`[data-answer=${undoable.answer}]`).dataset;
+      byId("undone").textContent = `“${label}”`;
+    }
+    byId("answered").textContent = session.answered;
+    byId("progress").value = session.progress;
+    const isCutOff = session.state === "offline" && current;
+    byId("connection").textContent = isCutOff ? "No connection. Your answers are kept." : "";
+  }
+
+  zoom(index = 0) {
+    const { query, groupA, groupB } = this.#shown.pictures;
+    this.#zoom.open(query, this.#shown.outline, [...groupA, ...groupB], index);
+  }
+
+  showOutline(isShown) {
+    document.body.classList.toggle("no-outline", !isShown);
+    for (const id of ["toggle-outline", "zoom-outline"]) byId(id).setAttribute("aria-pressed", isShown);
+  }
+
+  #draw(question) {
+    const { query, groupA, groupB } = question.pictures;
+    const zoomable = (image, description, index, outline) => {
+      const button = picture("button", image, description, outline);
+      button.addEventListener("click", () => this.zoom(index));
+      return button;
+    };
+    const examples = (images, name, first) =>
+      images.map((image, at) => zoomable(image, `${name}, example ${at + 1}`, first + at));
+    byId("query").replaceChildren(zoomable(query, "The picture to judge", 0, question.outline));
+    byId("group-a").replaceChildren(...examples(groupA, "Group A", 0));
+    byId("group-b").replaceChildren(...examples(groupB, "Group B", groupA.length));
+    this.#shownAt = performance.now();
+  }
+}

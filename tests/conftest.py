@@ -1,0 +1,65 @@
+import csv
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from django.conf import settings as django_settings
+from hypothesis import settings
+
+from tests.support import BACKBONE, Installation
+from training.features.library import Library
+from training.simulation.datasets import Dataset
+from training.specimens import SPECIES, draw_collection
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@dataclass(frozen=True)
+class Moths:
+    """Drawn specimens: four species of 20, with three seeds each."""
+
+    folder: Path
+    seeds: Path
+    dataset: Dataset
+    library: Library
+
+    @property
+    def features(self):
+        return self.library.load(list(self.dataset.paths))
+
+
+@pytest.fixture(scope="session")
+def moths(tmp_path_factory):
+    place = tmp_path_factory.mktemp("moths")
+    draw_collection(place / "images", 20, SPECIES[:4])
+    with (place / "seeds.csv").open("w", newline="") as stream:
+        table = csv.writer(stream)
+        table.writerow(["path", "label"])
+        for file in sorted((place / "images").glob("*/*-00[012].jpg")):
+            table.writerow([f"{file.parent.name}/{file.name}", file.parent.name])
+    dataset = Dataset.from_folders(place / "images")
+    library = Library(django_settings.POSER_FEATURES, [BACKBONE])
+    dataset.features(library, "cpu")
+    return Moths(place / "images", place / "seeds.csv", dataset, library)
+
+
+@pytest.fixture
+def installation(tmp_path, moths):
+    """A new data folder, driven through the real command. It has the moths' features."""
+    shutil.copytree(django_settings.POSER_FEATURES, tmp_path / "home" / "features")
+    with Installation(tmp_path / "home") as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def chromium_path():
+    found = os.environ.get("POSER_CHROMIUM") or next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
+    if not found:
+        missing = pytest.fail if os.environ.get("CI") else pytest.skip
+        missing("Install Chromium (apt-get install chromium), or name it in POSER_CHROMIUM.")
+    return found

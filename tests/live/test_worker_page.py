@@ -1,0 +1,193 @@
+"""The worker's page, in Chromium."""
+
+import shutil
+import uuid
+
+import pytest
+from django.conf import settings
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import PATIENCE, Installation, wait_for
+
+LAPTOP, PHONE, PHONE_SIDEWAYS = (1366, 650), (375, 600), (740, 340)
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, moths):
+    home = tmp_path_factory.mktemp("page") / "home"
+    shutil.copytree(settings.POSER_FEATURES, home / "features")
+    with Installation(home) as installation:
+        installation.invite = installation.begin(
+            "moths", moths, "--strategy", "ssl-hf", "--threshold", "0", "--noun", "<i>moth</i>"
+        )
+        installation.serve()
+        yield installation
+
+
+@pytest.fixture(scope="module")
+def browser(chromium_path):
+    expect.set_options(timeout=PATIENCE * 1000 / 3)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium_path, args=QUIET)
+
+
+@pytest.fixture
+def page(browser, site):
+    context = browser.new_context(viewport=dict(zip(("width", "height"), LAPTOP, strict=True)))
+    page = context.new_page()
+    errors = []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda said: "Security Policy" in said.text and errors.append(said.text))
+    join(page, site, site.invite)
+    yield page
+    context.close()
+    assert errors == []
+
+
+def join(page, site, invite):
+    page.goto(f"{site.url}/join/{invite}/")
+    page.get_by_role("checkbox").check()
+    page.get_by_role("button", name="Start").click()
+    shown(page)
+
+
+def shown(page):
+    expect(page.locator("#question")).to_be_visible()
+    return page.locator("#question").get_attribute("data-id")
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def stored(site, question):
+    return [
+        value
+        for (value,) in site.sql(
+            "SELECT value FROM annotation_answer JOIN annotation_assignment a "
+            "ON a.id = assignment_id WHERE question_id = ?",
+            uuid.UUID(question).hex,
+        )
+    ]
+
+
+def expect_stored(site, answers):
+    for question, value in answers.items():
+        assert wait_for(lambda each=question: stored(site, each), "the answer") == [value]
+
+
+def test_answers_by_mouse_and_by_keyboard(page, site):
+    answers = {}
+    for value, name, key in [
+        ("agree", "Agree", "a"),
+        ("disagree", "Disagree", "d"),
+        ("idk", "I don't know", "3"),
+    ]:
+        answers[shown(page)] = value
+        button(page, name).click()
+        answers[shown(page)] = value
+        page.keyboard.press(key)
+
+    assert len(answers) == 6
+    expect_stored(site, answers)
+    expect(page.locator("#tally")).to_have_text("6 answered")
+
+
+def test_a_slip_is_undone(page, site):
+    question = shown(page)
+    page.keyboard.press("a")
+    page.keyboard.press("u")
+
+    assert shown(page) == question
+    page.keyboard.press("d")
+    expect_stored(site, {question: "disagree"})
+    expect(page.locator("#undo")).to_be_hidden()
+
+
+def test_a_double_click_or_a_held_key_answers_once(page):
+    button(page, "Agree").dblclick()
+    shown(page)
+    page.keyboard.down("d")
+    page.keyboard.down("d")
+
+    expect(page.locator("#tally")).to_have_text("2 answered")
+
+
+def test_no_answer_is_lost_to_a_dropped_connection_or_a_reload(page, site):
+    page.wait_for_load_state("networkidle")
+    page.context.route("**/api/**", lambda route: route.abort())
+    answers = {}
+    for key, value in (("a", "agree"), ("d", "disagree")):
+        answers[shown(page)] = value  # preloaded: the server is out of reach
+        page.keyboard.press(key)
+    expect(page.get_by_text("No connection.")).to_be_visible()
+    page.reload()
+    expect(page.get_by_role("heading", name="No connection")).to_be_visible()
+    assert [stored(site, question) for question in answers] == [[], []]
+
+    page.context.unroute("**/api/**")
+
+    assert shown(page) not in answers
+    expect_stored(site, answers)
+
+
+def test_an_answer_is_sent_when_the_tab_closes(page, site):
+    question = shown(page)
+    page.keyboard.press("a")
+    page.goto("about:blank")
+
+    expect_stored(site, {question: "agree"})
+
+
+def test_the_outline_toggles_and_any_picture_zooms(page, site):
+    question, outline = shown(page), page.locator("#query svg")
+    expect(outline).to_be_visible()
+    page.keyboard.press("o")
+    expect(outline).to_be_hidden()
+
+    page.get_by_role("button", name="Group B, example 2").click()
+    caption, enlarged = page.locator("#zoom-example figcaption"), page.locator("#zoom-example img")
+    expect(caption).to_have_text("Group B, example 2")
+    page.keyboard.press("ArrowLeft")
+    expect(caption).to_have_text("Group B, example 1")
+    width = enlarged.bounding_box()["width"]
+    page.keyboard.press("+")
+    assert enlarged.bounding_box()["width"] == pytest.approx(2 * width, abs=2)
+    page.keyboard.press("a")
+    page.keyboard.press("Escape")
+
+    assert shown(page) == question
+
+
+@pytest.mark.parametrize("size", [LAPTOP, PHONE, PHONE_SIDEWAYS])
+def test_everything_shows_without_scrolling(page, size):
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+
+    parts = page.locator("#question img, #answers button").all()
+
+    assert len(parts) == 10
+    for part in parts:
+        expect(part).to_be_in_viewport(ratio=0.99)
+        assert min(part.bounding_box()["width"], part.bounding_box()["height"]) >= 44
+
+
+def test_the_instructions_use_the_noun_as_text(page):
+    page.keyboard.press("h")
+
+    expect(page.get_by_role("dialog")).to_contain_text(
+        "The <i>moth</i> does not have to belong to either group"
+    )
+
+
+def test_the_last_answer_ends_in_thanks(browser, site, moths):
+    page = browser.new_page()
+    join(page, site, site.begin("short", moths, "--strategy", "ssl-hf", "--budget", "0.02"))
+
+    for _ in range(2):
+        shown(page)
+        page.keyboard.press("a")
+
+    expect(page.get_by_role("heading", name="All done")).to_be_visible()
+    assert site.json("status", "short")["answers"] == 2
+    page.close()

@@ -1,0 +1,16 @@
+"""The product's settings, in a data folder that is thrown away."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+os.environ["POSER_HOME"] = tempfile.mkdtemp(prefix="poser-tests-")
+os.environ["POSER_DEVICE"] = "cpu"
+atexit.register(shutil.rmtree, os.environ["POSER_HOME"], ignore_errors=True)
+
+from poser_site.settings import *  # noqa: F403
+from poser_site.settings import DATABASES, POSER_HOME
+
+# A file, as in the product: an in-memory database locks differently between threads.
+DATABASES["default"]["TEST"] = {"NAME": POSER_HOME / "test.sqlite3"}

@@ -1,0 +1,80 @@
+"""The site in this process. Jobs are run by hand, so that a test chooses when."""
+
+import io
+import json
+
+import pytest
+from django.core.management import call_command
+from rest_framework.test import APIClient
+
+from annotation.models import Job, Project
+from annotation.tasks import run_job
+from tests.support import BACKBONE, true_class
+
+
+@pytest.fixture(autouse=True)
+def _database(db):
+    pass
+
+
+def poser(*arguments):
+    output = io.StringIO()
+    call_command(*map(str, arguments), stdout=output)
+    return json.loads(output.getvalue()) if "--json" in arguments else output.getvalue()
+
+
+def run_jobs():
+    for _ in range(100):
+        if not (job := Job.objects.filter(state="queued").first()):
+            return
+        run_job(job.pk)
+    pytest.fail("The jobs never end")
+
+
+@pytest.fixture
+def draft(moths):
+    poser("import", "moths", moths.folder, "--labels", moths.seeds)
+    return Project.objects.get()
+
+
+@pytest.fixture
+def start(draft):
+    def started(*options, strategy="ssl-hf"):
+        poser("start", "moths", "--backbone", BACKBONE, "--strategy", strategy, *options)
+        run_jobs()
+        draft.refresh_from_db()
+        return draft
+
+    return started
+
+
+class Person:
+    def __init__(self, project):
+        self.project, self.client = project, APIClient()
+        body = {"invite": project.invite, "name": "tester", "consent": True}
+        token = self.client.post("/api/v1/work/sessions/", body).json()["token"]
+        self.client.credentials(HTTP_AUTHORIZATION=f"Bearer {token}")
+
+    def next(self):
+        return self.client.post("/api/v1/work/next/").json()
+
+    def held(self):
+        return [question["id"] for question in self.next()["questions"]]
+
+    def answer(self, question, value="agree"):
+        body = {"question": question, "answer": value, "ms": 1200}
+        return self.client.post("/api/v1/work/answers/", body)
+
+    def answer_truthfully(self, question):
+        asked = self.project.questions.get(pk=question)
+        is_right = true_class(asked.image.first_path) == asked.proposed.name
+        self.answer(question, "agree" if is_right else "disagree")
+
+    def answer_all(self, value=None):
+        """Everything that is on offer without a job being run."""
+        answered = []
+        while held := self.held():
+            for question in held:
+                self.answer(question, value) if value else self.answer_truthfully(question)
+            answered += held
+        return answered

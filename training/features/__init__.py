@@ -1,0 +1,1 @@
+"""Images to feature vectors. Only `backbones` and `extraction` import torch."""

@@ -1,0 +1,73 @@
+"""The features of a set of images: computed if they are new, and loaded."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from tqdm import tqdm
+
+from training.arrays import Floats, Ints
+from training.features.store import FeatureStore
+
+
+@dataclass(frozen=True)
+class Features:
+    """One row an image. `embeddings` and `boxes` have one array for each backbone."""
+
+    embeddings: list[Floats]
+    boxes: list[Floats]
+    thumbnails: Floats
+
+    def __len__(self) -> int:
+        return len(self.thumbnails)
+
+    def take(self, rows: Ints) -> "Features":
+        return Features(
+            [each[rows] for each in self.embeddings],
+            [each[rows] for each in self.boxes],
+            self.thumbnails[rows],
+        )
+
+
+class Library:
+    """Images go by the SHA-256 of their files, so every project and simulation shares it."""
+
+    def __init__(self, cache: Path, backbones: Sequence[str]) -> None:
+        self._stores = [FeatureStore(cache, name) for name in backbones]
+
+    def missing(self, keys: Sequence[str]) -> set[str]:
+        return set.union(*(store.missing(keys) for store in self._stores))
+
+    def complete(
+        self,
+        keys: Sequence[str],
+        read: Callable[[str], bytes],
+        device: str,
+        carry_on: Callable[[int, int], bool] = lambda done, total: True,
+    ) -> bool:
+        """Computes what is missing, while `carry_on` agrees. Returns whether all is there."""
+        missing = {store: lacks for store in self._stores if (lacks := store.missing(keys))}
+        if not missing:
+            return True
+        from training.features.extraction import extract
+
+        done = len(keys) - len(set.union(*missing.values()))
+        with (
+            tqdm(
+                desc="Features", total=len(keys), initial=done, unit="image", delay=1, mininterval=1
+            ) as bar,
+            closing(extract(missing, read, device)) as batches,
+        ):
+            for count in batches:
+                done += count
+                bar.update(count)
+                if not carry_on(done, len(keys)):
+                    break
+        return done == len(keys)
+
+    def load(self, keys: Sequence[str]) -> Features:
+        rows = [store.load(keys) for store in self._stores]
+        return Features(
+            [each.embeddings for each in rows], [each.boxes for each in rows], rows[0].thumbnails
+        )

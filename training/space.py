@@ -1,0 +1,56 @@
+"""Each backbone's embeddings, centred and reduced to their principal directions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from training.arrays import Floats, unit_rows
+from training.features.library import Features
+from training.head import Head
+
+DIMENSIONS = 256
+_SAMPLE = 10_000
+
+
+@dataclass(frozen=True)
+class Block:
+    """One backbone's part. `rows` is (images, dimensions), with lengths of at most 1."""
+
+    centre: Floats
+    basis: Floats
+    rows: Floats
+
+    @classmethod
+    def of(cls, embeddings: Floats) -> "Block":
+        centre = embeddings.mean(axis=0)
+        centred = unit_rows(embeddings - centre)
+        sample = centred[:: -(-len(centred) // _SAMPLE)]
+        size = min(DIMENSIONS, *sample.shape)
+        basis = randomized_svd(sample, size, n_iter=2, random_state=0)[2].T
+        return cls(centre, basis, centred @ basis)
+
+
+class Space:
+    """It depends on no label, so one serves every round."""
+
+    def __init__(self, features: Features) -> None:
+        self.features = features
+        self.blocks = [Block.of(embeddings) for embeddings in features.embeddings]
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def head(
+        self, fits: Sequence[tuple[Floats, Floats]], scales: Floats, log_prior: Floats
+    ) -> Head:
+        """One head on the raw embeddings, from each block's (weights, bias) and its scale."""
+        weights, bias, shares = [], log_prior.astype(np.float32), []
+        for block, (part, offset), scale in zip(self.blocks, fits, scales, strict=True):
+            part = scale * (part - part.mean(axis=1, keepdims=True))
+            weights.append((block.basis @ part).astype(np.float32))
+            bias += scale * offset
+            shares.append((block.rows[:_SAMPLE] @ part).std())
+        centres = [block.centre for block in self.blocks]
+        return Head(centres, weights, bias, np.array(shares) / max(sum(shares), 1e-12))

@@ -1,0 +1,106 @@
+"""What a strategy is given, and what it returns. Images and classes are row numbers here."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from training.arrays import Bools, Floats, Ints
+from training.classifier import NO_LABEL
+from training.head import Head
+from training.settings import Settings
+from training.space import Space
+
+AGREE, DISAGREE, DONT_KNOW = 1, -1, 0
+
+
+class Answer(NamedTuple):
+    image: int
+    proposed: int
+    worker: int
+    value: int
+    round: int
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Columns, in the order that the answers came."""
+
+    image: Ints
+    proposed: Ints
+    worker: Ints
+    value: Ints
+    round: Ints
+
+    @classmethod
+    def of(cls, answers: Iterable[Answer]) -> "Answers":
+        return cls(*np.array(list(answers), dtype=np.int64).reshape(-1, len(Answer._fields)).T)
+
+    def __len__(self) -> int:
+        return len(self.image)
+
+    def where(self, kept: Bools) -> "Answers":
+        return Answers(*(column[kept] for column in vars(self).values()))
+
+    @property
+    def votes(self) -> "Answers":
+        return self.where(self.value != DONT_KNOW)
+
+
+@dataclass(frozen=True)
+class State:
+    space: Space
+    classes: int
+    trusted: Ints  # each image's expert label, or NO_LABEL
+    answers: Answers
+    settings: Settings
+    seed: int
+    last_round: int = 0
+    rounds_done: int = 0  # since the latest start
+    answers_left: int | None = None
+    expert_labels_left: int = 0
+    pending: Ints = field(default_factory=lambda: np.zeros(0, int))  # being asked about now
+
+    @property
+    def is_trusted(self) -> Bools:
+        return self.trusted != NO_LABEL
+
+    @property
+    def askable(self) -> Bools:
+        askable = ~self.is_trusted
+        askable[self.pending] = False
+        return askable
+
+    def random(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, self.last_round, purpose])
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    head: Head
+    probabilities: Floats  # (images, classes): what proposals and rivals are drawn from
+    labels: Ints
+    confidence: Floats
+    exemplars: Ints  # the labels that Group A and Group B may show, or NO_LABEL
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Asks whether `images[i]` is of class `proposed[i]`, best first, or says why not."""
+
+    images: Ints = field(default_factory=lambda: np.zeros(0, int))
+    proposed: Ints = field(default_factory=lambda: np.zeros(0, int))
+    for_experts: Ints = field(default_factory=lambda: np.zeros(0, int))
+    stop: str = ""
+
+
+class Strategy(Protocol):
+    """A strategy keeps nothing between calls: all that it knows is in the state."""
+
+    def believe(self, state: State) -> Beliefs: ...
+
+    def plan(self, state: State, beliefs: Beliefs) -> Plan: ...
+
+
+BUDGET_SPENT = "The budget is spent."

@@ -1,0 +1,13 @@
+"""Who is asked what next."""
+
+from training.state import Strategy
+from training.strategies.ssl_hf import SslHf, at_random, most_confident, most_uncertain
+from training.strategies.without_crowd import SelfTraining, Supervised
+
+STRATEGIES: dict[str, Strategy] = {
+    "ssl-hf": SslHf(most_confident),
+    "supervised": Supervised(),
+    "self-training": SelfTraining(),
+    "entropy": SslHf(most_uncertain),
+    "random": SslHf(at_random),
+}

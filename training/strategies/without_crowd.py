@@ -1,0 +1,49 @@
+"""The baselines that ask no lay worker. An expert budget goes to images drawn at random."""
+
+import numpy as np
+
+from training.arrays import Ints
+from training.classifier import NO_LABEL, Fit, fit_classifier
+from training.state import Beliefs, Plan, State
+
+_EXPERT_SAMPLE = 3
+_PSEUDO_LABELLED_SHARES = (0.2, 0.4, 0.6, 0.8)
+
+
+def fit_labels(state: State, labels: Ints) -> Fit:
+    return fit_classifier(state.space, labels, state.classes, calibrate_on=state.is_trusted)
+
+
+def beliefs_from(state: State, fit: Fit, settled: Ints) -> Beliefs:
+    """Settled labels stand, and the classifier's best guess fills in the rest."""
+    labels = np.where(settled == NO_LABEL, fit.probabilities.argmax(axis=1), settled)
+    confidence = np.where(state.is_trusted, 1, fit.probabilities[np.arange(len(labels)), labels])
+    return Beliefs(fit.head, fit.probabilities, labels, confidence, exemplars=settled)
+
+
+def sample_for_experts(state: State) -> Ints:
+    drawn = state.random(_EXPERT_SAMPLE).permutation(np.flatnonzero(state.askable))
+    return drawn[: state.expert_labels_left]
+
+
+class Supervised:
+    def believe(self, state: State) -> Beliefs:
+        return beliefs_from(state, fit_labels(state, state.trusted), state.trusted)
+
+    def plan(self, state: State, beliefs: Beliefs) -> Plan:
+        return Plan(for_experts=sample_for_experts(state), stop="This strategy asks no crowd.")
+
+
+class SelfTraining(Supervised):
+    """Trains on a growing share of its own most confident guesses, class by class."""
+
+    def believe(self, state: State) -> Beliefs:
+        fit = fit_labels(state, state.trusted)
+        for share in _PSEUDO_LABELLED_SHARES:
+            guesses, confidence = fit.probabilities.argmax(axis=1), fit.probabilities.max(axis=1)
+            labels = state.trusted.copy()
+            for category in range(state.classes):
+                rows = np.flatnonzero((guesses == category) & ~state.is_trusted)
+                labels[rows[np.argsort(-confidence[rows])[: round(share * len(rows))]]] = category
+            fit = fit_labels(state, labels)
+        return beliefs_from(state, fit, state.trusted)

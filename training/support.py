@@ -1,0 +1,54 @@
+"""Group A and Group B for a query (Wang and Vasconcelos 2023, section 4.2)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from training.arrays import Floats, Ints, unit_rows
+
+# Thumbnails that correlate this well are the same photograph, resized or saved again.
+_COPY_CORRELATION = 0.99
+
+
+@dataclass(frozen=True)
+class Question:
+    image: int
+    proposed: int
+    confidence: float
+    group_a: list[int]
+    rivals: list[int]
+    group_b: list[int]
+
+
+class SupportSets:
+    def __init__(
+        self, exemplars: Ints, classes: int, thumbnails: Floats, size: int, rng: np.random.Generator
+    ) -> None:
+        self._members = [np.flatnonzero(exemplars == each) for each in range(classes)]
+        self._prints = unit_rows(thumbnails - thumbnails.mean(axis=1, keepdims=True))
+        self._size = size
+        self._rng = rng
+
+    def question(self, image: int, proposed: int, probabilities: Floats) -> Question | None:
+        """Groups come out smaller where examples or classes are few; None if Group A is empty."""
+        group_a = self._draw(proposed, self._size, image)
+        if not group_a:
+            return None
+        rivals: list[int] = []
+        group_b: list[int] = []
+        for rival in np.argsort(-probabilities).tolist():
+            if len(rivals) == self._size:
+                break
+            if rival != proposed and (drawn := self._draw(rival, 1, image)):
+                rivals.append(rival)
+                group_b += drawn
+        return Question(image, proposed, float(probabilities[proposed]), group_a, rivals, group_b)
+
+    def _draw(self, category: int, count: int, query: int) -> list[int]:
+        members = self._members[category]
+        # A few are enough to find some that are no copies, however large the class.
+        drawn = self._rng.choice(members, min(len(members), count + 16), replace=False)
+        distinct = (drawn != query) & (
+            self._prints[drawn] @ self._prints[query] < _COPY_CORRELATION
+        )
+        return list(drawn[distinct][:count].tolist())
