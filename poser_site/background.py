@@ -3,6 +3,9 @@
 import os
 import sys
 import threading
+import warnings
+
+from celery.exceptions import SecurityWarning
 
 from poser_site.celery import app
 
@@ -27,4 +30,6 @@ if __name__ == "__main__":
         if hasattr(os, "nice"):
             os.nice(5)
         import training.features.backbones  # noqa: F401  (seconds that no round should pay)
+    # Celery's warning to root is for a broker that others can write to. This one is private.
+    warnings.simplefilter("ignore", SecurityWarning)
     app.start(["--quiet", *ROLES[sys.argv[1]]])

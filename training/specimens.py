@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFilter
 
-SPECIES = ("eyespot", "twin spot", "barred", "veined", "dark edged", "speckled")
+SPECIES = ("twin spot", "speckled", "barred", "dark edged", "eyespot", "veined")
 _SIDE = 448
 _CANVAS = 900
 _INK = (48, 34, 28)

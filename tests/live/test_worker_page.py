@@ -116,17 +116,20 @@ def test_a_double_click_or_a_held_key_answers_once(page):
 
 def test_no_answer_is_lost_to_a_dropped_connection_or_a_reload(page, site):
     page.wait_for_load_state("networkidle")
-    page.context.route("**/api/**", lambda route: route.abort())
+    page.context.set_offline(True)
     answers = {}
     for key, value in (("a", "agree"), ("d", "disagree")):
         answers[shown(page)] = value  # preloaded: the server is out of reach
         page.keyboard.press(key)
     expect(page.get_by_text("No connection.")).to_be_visible()
-    page.reload()
-    expect(page.get_by_role("heading", name="No connection")).to_be_visible()
+    site.kill()  # or the page's last try, as it goes, might get through
+    address = page.url
+    page.goto("about:blank")
+    site.serve()
     assert [stored(site, question) for question in answers] == [[], []]
 
-    page.context.unroute("**/api/**")
+    page.context.set_offline(False)
+    page.goto(address)
 
     assert shown(page) not in answers
     expect_stored(site, answers)

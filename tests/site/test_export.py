@@ -59,7 +59,7 @@ def test_images_and_classes_added_later_are_in_the_next_export(start, tmp_path, 
     run_jobs()
     (tmp_path / "more").mkdir()
     for number in range(2):
-        draw_moth("speckled", random.Random(number)).save(tmp_path / "more" / f"{number}.jpg")
+        draw_moth("veined", random.Random(number)).save(tmp_path / "more" / f"{number}.jpg")
     (tmp_path / "new.csv").write_text("path,label\n0.jpg,=1+1\n")
     poser("import", "moths", tmp_path / "more", "--labels", tmp_path / "new.csv")
 

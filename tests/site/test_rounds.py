@@ -36,8 +36,9 @@ def test_it_stops_after_the_set_number_of_rounds(start):
 def test_a_lone_worker_never_judges_the_same_thing_twice_and_the_project_still_ends(start):
     project = start()
     person = Person(project)
+    person.answer(person.held()[0], "agree")
     for _ in range(5):
-        person.answer_all()
+        person.answer_all("idk")
         run_jobs()
 
     judged = list(project.answers.values_list("assignment__image", "assignment__proposed"))
