@@ -36,7 +36,18 @@ class ProjectAdmin(ReadOnlyAdmin):
     project_lookup = "pk"
     list_display = ["name", "state", "strategy", "reason"]
     readonly_fields = ["name", "state", "reason", "invite_link", "backbones"]
-    fields = [*readonly_fields, "noun", "strategy", "threshold", "group_size", "max_rounds"]
+    fields = [
+        *readonly_fields,
+        "noun",
+        "strategy",
+        "threshold",
+        "group_size",
+        "max_rounds",
+        "target_accuracy",
+        "show_class_names",
+        "show_group_b",
+        "outline",
+    ]
 
     def has_change_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return request.user.is_superuser
@@ -122,6 +133,8 @@ for model, columns in {
     models.Image: ["sha256", "project"],
     models.ImagePath: ["path", "project", "image"],
     models.Job: ["id", "project", "kind", "state", "done", "total", "error"],
+    models.Referral: ["image", "project", "rank", "cost"],
+    models.Tuning: ["id", "project", "result", "account"],
     models.Round: ["number", "project", "size", "created_at"],
 }.items():
     admin.site.register(model, ReadOnlyAdmin, list_display=columns, list_filter=["project"])

@@ -7,7 +7,7 @@ from annotation.services import jobs, recovery
 @shared_task
 def run_job(job_id: int) -> None:
     # Imported here, so that only the process that does the work loads torch.
-    from annotation.services import outlines, rounds
+    from annotation.services import outlines, rounds, tuning
 
     jobs.run(
         job_id,
@@ -15,6 +15,7 @@ def run_job(job_id: int) -> None:
             Job.Kind.FEATURES: rounds.compute_features,
             Job.Kind.RETRAIN: rounds.retrain,
             Job.Kind.OUTLINES: outlines.draw_outlines,
+            Job.Kind.TUNING: tuning.fine_tune,
         },
     )
 

@@ -13,9 +13,12 @@ usage: poser COMMAND [OPTIONS]
   start      Start or resume asking the crowd
   pause      Stop handing out questions
   status     Show a project's state and its invite link
+  review     List the images most worth an expert's label
+  fine-tune  Retrain a backbone on the project's labels
   export     Write a label for every image
   predict    Run a project's classifier on new images
   simulate   Run the loop with a simulated crowd
+  compare    Plot simulated accuracy against dollars for every strategy
   token      Print the owner's API token
 
 'poser COMMAND --help' lists a command's options; 'poser help' adds Django's own commands.
@@ -31,6 +34,8 @@ def main() -> None:
         print(version("poser"))
         return
 
+    if not arguments[0].startswith("-"):
+        arguments[0] = arguments[0].replace("-", "_")  # a command is a module
     # Not setdefault: the shell may still point at another Django project.
     os.environ["DJANGO_SETTINGS_MODULE"] = "poser_site.settings"
     from django.core.management import execute_from_command_line

@@ -25,6 +25,7 @@ class Moths:
     seeds: Path
     dataset: Dataset
     library: Library
+    cache = django_settings.POSER_FEATURES
 
     @property
     def features(self):

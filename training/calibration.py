@@ -1,47 +1,110 @@
 """How much each backbone counts, and how sure the classifier may be: one fit gives both."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.optimize import minimize
 
-from training.arrays import Floats, softmax
+from training.arrays import Bools, Floats, Ints, softmax
 
-# Spreads of the prior, in natural logs: between backbones, and of their common scale.
+# The spread of the prior on the scales' logs, between backbones.
 _SPREAD_BETWEEN = 0.7
-_SPREAD_OVERALL = 1.5
+# Some images are unlike their class, so confident mistakes outnumber a softmax's tail. Every
+# probability is therefore a mixture: (share, temperature).
+_MIXTURE = ((0.85, 1), (0.15, 3))
 
 
-def fit_scales(
-    scores: Floats, likelihood: Floats, typical: float, log_prior: Floats | float = 0.0
-) -> Floats:
-    """The most probable scale for each backbone's scores, given what is known of some images.
+def probabilities_from(logits: Floats, log_prior: Floats) -> Floats:
+    sure, lapsed = (share * softmax(logits / heat + log_prior) for share, heat in _MIXTURE)
+    return sure + lapsed
 
-    `scores` is (backbones, images, classes), from fits that did not see those images.
-    `likelihood` is (images, classes): one-hot for an expert's label. With little evidence the
-    scales stay near equal, and their sum near `typical`.
+
+def scale_for(scores: Floats, confidence: float) -> float:
+    """The scale at which these scores, (images, classes), are this confident on average."""
+    sample, flat = scores[:: -(-len(scores) // 1000)], np.zeros(1, np.float32)
+    low, high = 1e-3, 1e3
+    for _ in range(12):
+        middle = (low * high) ** 0.5
+        is_low = probabilities_from(middle * sample, flat).max(axis=1).mean() < confidence
+        low, high = (middle, high) if is_low else (low, middle)
+    return middle
+
+
+@dataclass(frozen=True)
+class Judges:
+    """Images that the scores were made without, and what is known of each one's class."""
+
+    rows: Ints
+    likelihood: Floats  # (rows, classes); one-hot for an expert's label
+    log_prior: Floats  # (rows, classes)
+
+    def where(self, kept: Bools) -> "Judges":
+        return Judges(self.rows[kept], self.likelihood[kept], self.log_prior[kept])
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A scale for each backbone's scores, which are (backbones, images, classes).
+
+    A fine-tuned backbone, the last, would only echo the labels that it was `taught`. It has no
+    say on those images, and the others have scales of their own there.
     """
+
+    scales: Floats
+    taught: Bools | None = None
+    taught_scales: Floats | None = None
+
+    @classmethod
+    def fit(
+        cls,
+        scores: Floats,
+        judges: Judges,
+        taught: Bools | None,
+        typical: float,
+        spread: float = 1.0,
+    ) -> "Calibration":
+        """With little evidence the scales stay near equal, and their sum near `typical`."""
+        if taught is None:
+            return cls(_most_probable(scores, judges, typical, spread))
+        fresh = judges.where(~taught[judges.rows])
+        return cls(
+            _most_probable(scores, fresh, typical, spread),
+            taught,
+            _most_probable(scores[:-1], judges, typical, spread),
+        )
+
+    def probabilities(self, scores: Floats, log_prior: Floats) -> Floats:
+        logits = np.tensordot(self.scales, scores, 1)
+        if self.taught_scales is not None:
+            logits[self.taught] = np.tensordot(self.taught_scales, scores[:-1, self.taught], 1)
+        return probabilities_from(logits, log_prior)
+
+
+def _most_probable(scores: Floats, judges: Judges, typical: float, spread: float) -> Floats:
     backbones = len(scores)
-    flat = scores.reshape(backbones, -1)
+    flat = scores[:, judges.rows].reshape(backbones, -1)
+
+    def scales(logs: Floats) -> Floats:
+        return (typical / backbones * np.exp(logs)).astype(np.float32)
 
     def cost(logs: Floats) -> tuple[float, Floats]:
-        scales = typical / backbones * np.exp(logs)
-        predicted = softmax(
-            (scales.astype(np.float32) @ flat).reshape(likelihood.shape) + log_prior
-        )
-        joint = predicted * likelihood
-        evidence = joint.sum(axis=1, keepdims=True)
-        slope = scales * (flat @ (predicted - joint / evidence).ravel())
-        apart, overall = (logs - logs.mean()) / _SPREAD_BETWEEN, logs.mean() / _SPREAD_OVERALL
+        logits = (scales(logs) @ flat).reshape(judges.likelihood.shape)
+        evidence, by_logit = np.zeros((len(logits), 1), np.float32), np.zeros_like(logits)
+        for share, heat in _MIXTURE:
+            predicted = softmax(logits / heat + judges.log_prior)
+            joint = share * predicted * judges.likelihood
+            fit = joint.sum(axis=1, keepdims=True)
+            evidence += fit
+            by_logit += (predicted * fit - joint) / heat
+        slope = scales(logs) * (flat @ (by_logit / evidence).ravel())
+        apart, overall = (logs - logs.mean()) / _SPREAD_BETWEEN, logs.mean() / spread
         return (
             -np.log(evidence).sum(dtype=float) + (apart @ apart + overall**2) / 2,
-            slope + apart / _SPREAD_BETWEEN + overall / _SPREAD_OVERALL / backbones,
+            slope + apart / _SPREAD_BETWEEN + overall / spread / backbones,
         )
 
-    best = minimize(
-        cost,
-        np.zeros(backbones),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[(-5, 3)] * backbones,
-        options={"maxiter": 20, "ftol": 1e-5},
+    start, options = np.zeros(backbones), {"maxiter": 20, "ftol": 1e-5}
+    bounds = [(-5, 3)] * backbones
+    return scales(
+        minimize(cost, start, method="L-BFGS-B", jac=True, bounds=bounds, options=options).x
     )
-    return (typical / backbones * np.exp(best.x)).astype(np.float32)

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from training.arrays import Bools, Floats, Ints, one_hot, softmax
-from training.calibration import fit_scales
+from training.arrays import Bools, Floats, Ints, one_hot
+from training.calibration import Calibration, Judges
 from training.head import Head
 from training.space import Space
 
 NO_LABEL = -1
 _RIDGE = 0.3
-_TYPICAL_SCALE = 12.0
+_TYPICAL_SCALE = 16.0
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class Fit:
 
 
 def fit_classifier(space: Space, labels: Ints, classes: int, *, calibrate_on: Bools) -> Fit:
-    """Every class needs a label. Classes count equally, however many labels each has."""
+    """Classes count equally, however many labels each has."""
     labelled = np.flatnonzero(labels != NO_LABEL)
     targets = one_hot(labels[labelled], classes)
     counts = targets.sum(axis=0)
-    weights = (counts.mean() / counts)[labels[labelled], None]
+    weights = counts.mean() / counts[labels[labelled], None]
 
     fits, scores, held_out = [], [], []
     for block in space.blocks:
@@ -47,8 +47,10 @@ def fit_classifier(space: Space, labels: Ints, classes: int, *, calibrate_on: Bo
         held_out[-1][labelled] = (scores[-1][labelled] - leverage * targets) / (1 - leverage)
 
     # Without its only label a class cannot be predicted, which says nothing of the fit.
-    judges = labelled[calibrate_on[labelled] & (counts[labels[labelled]] > 1)]
+    rows = labelled[calibrate_on[labelled] & (counts[labels[labelled]] > 1)]
+    known, flat = one_hot(labels[rows], classes), np.zeros(classes, np.float32)
+    judges = Judges(rows, known, np.zeros_like(known))
     unseen = np.array(held_out)
-    scales = fit_scales(unseen[:, judges], one_hot(labels[judges], classes), _TYPICAL_SCALE)
-    head = space.head(fits, scales, np.zeros(classes))
-    return Fit(head, softmax(np.tensordot(scales, unseen, 1)), np.array(scores))
+    calibration = Calibration.fit(unseen, judges, space.features.taught, _TYPICAL_SCALE)
+    probabilities = calibration.probabilities(unseen, flat)
+    return Fit(space.head(fits, calibration, flat), probabilities, np.array(scores))

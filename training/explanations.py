@@ -4,7 +4,7 @@ A class map is gradient times activation, cell by cell. The insecurity between t
 class and a rival is the product of their two maps and a map of the prediction's difficulty.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,6 +47,19 @@ class Explanation:
         return polygons
 
 
+def insecurity(proposed: Floats, rivals: Floats, by_difficulty: torch.Tensor) -> Floats:
+    """Where the proposed class and a rival both find support, and the model finds it hard."""
+    # The paper rectifies the gradient, on cells that are never negative. Ours can be, and
+    # rectifying the product is the same where they are not.
+    return proposed * rivals * _map(by_difficulty.relu())
+
+
+def separation(proposed: Floats, rivals: Floats, by_difficulty: torch.Tensor) -> Floats:
+    """Where the proposed class finds support that a rival lacks, and the model gains confidence."""
+    lacking = rivals.max(axis=(2, 3), keepdims=True) - rivals
+    return proposed * lacking * _map((-by_difficulty).relu())
+
+
 def explain(
     head: Head,
     backbones: Sequence[str],
@@ -54,6 +67,7 @@ def explain(
     images: Sequence[Image.Image],
     features: Features,
     classes: Sequence[Sequence[int]],
+    rule: Callable[[Floats, Floats, torch.Tensor], Floats] = insecurity,
 ) -> list[Explanation]:
     """`classes` gives each image's proposed class and then its rivals.
 
@@ -78,15 +92,12 @@ def explain(
     entropy_by_logit = -probabilities * (np.log(probabilities) + entropy(probabilities)[:, None])
     # Scaled up, because a sure prediction's slopes would vanish in 16-bit arithmetic.
     entropy_by_logit /= np.abs(entropy_by_logit).max(axis=1, keepdims=True) + 1e-30
-    # The paper rectifies the gradient, on cells that are never negative. Ours can be, and
-    # rectifying the product is the same where they are not.
-    difficulty = _map(attribution(entropy_by_logit).relu())
 
     # Every image takes a pass for each place, so the short lists repeat their last class.
     places = range(max(map(len, classes)))
     asked = np.array([[each[min(place, len(each) - 1)] for each in classes] for place in places])
     maps = np.array([_map(attribution(one_hot(each, len(head.bias)))) for each in asked])
-    scores = maps[0] * maps[1:] * difficulty
+    scores = rule(maps[0], maps[1:], attribution(entropy_by_logit))
     masks = scores > np.quantile(scores, 1 - _MASK_SHARE, axis=(2, 3), keepdims=True)
     return [
         Explanation(masks[: len(each) - 1, row], boxes[row]) for row, each in enumerate(classes)

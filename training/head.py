@@ -6,16 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 from safetensors.numpy import load, save
 
-from training.arrays import Floats, softmax, unit_rows
+from training.arrays import Floats, unit_rows
+from training.calibration import probabilities_from
+
+_WHOLE = ("bias", "log_prior", "shares")
 
 
 @dataclass(frozen=True)
 class Head:
-    """logits = bias + Σ unit(embedding − centre) @ weights, already calibrated."""
+    """logits = bias + Σ unit(embedding − centre) @ weights"""
 
     centres: list[Floats]
     weights: list[Floats]
     bias: Floats
+    log_prior: Floats
     shares: Floats  # how much of the logits' spread each backbone gives
 
     @property
@@ -25,7 +29,8 @@ class Head:
 
     def probabilities(self, embeddings: Sequence[Floats]) -> Floats:
         parts = zip(embeddings, self.centres, self.weights, strict=True)
-        return softmax(self.bias + sum(unit_rows(each - mean) @ w for each, mean, w in parts))
+        logits = self.bias + sum(unit_rows(each - mean) @ w for each, mean, w in parts)
+        return probabilities_from(logits, self.log_prior)
 
     def gradient(self, backbone: int, embeddings: Floats, by_logit: Floats) -> Floats:
         """Carries a gradient by the logits, (images, classes), back to a backbone's embeddings."""
@@ -34,7 +39,7 @@ class Head:
         return across(by_logit @ self.weights[backbone].T, centred / length) / length
 
     def to_bytes(self) -> bytes:
-        arrays = {"bias": self.bias, "shares": self.shares}
+        arrays = {name: getattr(self, name) for name in _WHOLE}
         for number, (centre, weights) in enumerate(zip(self.centres, self.weights, strict=True)):
             arrays |= {f"centre.{number}": centre, f"weights.{number}": weights}
         return save({name: np.ascontiguousarray(each) for name, each in arrays.items()})
@@ -46,8 +51,7 @@ class Head:
         return cls(
             [arrays[f"centre.{number}"] for number in numbers],
             [arrays[f"weights.{number}"] for number in numbers],
-            arrays["bias"],
-            arrays["shares"],
+            *(arrays[name] for name in _WHOLE),
         )
 
 

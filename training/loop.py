@@ -1,9 +1,11 @@
 """One turn of the loop. The live site and the simulator both take it from here."""
 
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 from training.arrays import Ints
-from training.state import BUDGET_SPENT, Beliefs, State, Strategy
+from training.state import BUDGET_SPENT, Beliefs, Plan, State, Strategy
 from training.support import Question, SupportSets
 
 _SUPPORT, _ORDER = 1, 2
@@ -12,12 +14,17 @@ _SUPPORT, _ORDER = 1, 2
 @dataclass(frozen=True)
 class Turn:
     beliefs: Beliefs
+    plan: Plan
     questions: list[Question]
-    for_experts: Ints
+    gold: list[Question]
     stop: str  # why there are no questions
 
+    @property
+    def for_experts(self) -> Ints:
+        return self.plan.for_experts
 
-def take_turn(strategy: Strategy, state: State) -> Turn:
+
+def take_turn(strategy: Strategy[Any], state: State) -> Turn:
     beliefs = strategy.believe(state)
     plan = strategy.plan(state, beliefs)
     support = SupportSets(
@@ -27,13 +34,14 @@ def take_turn(strategy: Strategy, state: State) -> Turn:
         state.settings.group_size,
         state.random(_SUPPORT),
     )
-    questions: list[Question] = []
-    for image, proposed in zip(plan.images.tolist(), plan.proposed.tolist(), strict=True):
-        if len(questions) == state.answers_left:
-            break
-        if question := support.question(image, proposed, beliefs.probabilities[image]):
-            questions.append(question)
+    rows = (beliefs.probabilities[image] for image in plan.images)
+    made = map(support.question, plan.images.tolist(), plan.proposed.tolist(), rows)
+    questions = list(islice(filter(None, made), state.answers_left))
     # In the order of choice, a question's place would give away the classifier's confidence.
     questions = [questions[each] for each in state.random(_ORDER).permutation(len(questions))]
+    gold = []
+    if plan.gold:
+        known = plan.gold.images.tolist(), plan.gold.proposed.tolist(), plan.gold.probabilities
+        gold = list(filter(None, map(support.question, *known)))
     stop = plan.stop or (BUDGET_SPENT if state.answers_left == 0 else "Nothing is left to ask.")
-    return Turn(beliefs, questions, plan.for_experts, "" if questions else stop)
+    return Turn(beliefs, plan, questions, gold, "" if questions else stop)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-STRATEGY_NAMES = ("ssl-hf", "supervised", "self-training", "entropy", "random")
-DEFAULT_STRATEGY = "ssl-hf"
+STRATEGY_NAMES = ("adaptive", "ssl-hf", "supervised", "self-training", "entropy", "random")
+DEFAULT_STRATEGY = "adaptive"
 MAX_GROUP_SIZE = 6
 
 
@@ -12,3 +12,4 @@ class Settings:
     threshold: float = 0.25
     group_size: int = 3
     max_rounds: int = 4
+    target_accuracy: float | None = None

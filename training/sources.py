@@ -1,11 +1,12 @@
 """The image files in a folder or a zip, by the user's own relative paths."""
 
+import copy
 import hashlib
 import os
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -55,6 +56,11 @@ class ImageSource:
 
     def read(self, path: str) -> bytes:
         return self._readers[path]()
+
+    def only(self, paths: Iterable[str]) -> "ImageSource":
+        part = copy.copy(self)
+        part._readers = {path: self._readers[path] for path in sorted(paths)}
+        return part
 
     def folder_labels(self) -> dict[str, str]:
         """An image's class is the folder that it lies in, unless that one holds all the rest."""

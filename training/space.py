@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from training.arrays import Floats, unit_rows
+from training.calibration import Calibration
 from training.features.library import Features
 from training.head import Head
 
@@ -43,14 +44,15 @@ class Space:
         return len(self.features)
 
     def head(
-        self, fits: Sequence[tuple[Floats, Floats]], scales: Floats, log_prior: Floats
+        self, fits: Sequence[tuple[Floats, Floats]], calibration: Calibration, log_prior: Floats
     ) -> Head:
         """One head on the raw embeddings, from each block's (weights, bias) and its scale."""
-        weights, bias, shares = [], log_prior.astype(np.float32), []
-        for block, (part, offset), scale in zip(self.blocks, fits, scales, strict=True):
+        weights, bias, shares = [], np.zeros_like(log_prior), []
+        for block, (part, offset), scale in zip(self.blocks, fits, calibration.scales, strict=True):
             part = scale * (part - part.mean(axis=1, keepdims=True))
             weights.append((block.basis @ part).astype(np.float32))
             bias += scale * offset
             shares.append((block.rows[:_SAMPLE] @ part).std())
         centres = [block.centre for block in self.blocks]
-        return Head(centres, weights, bias, np.array(shares) / max(sum(shares), 1e-12))
+        spread = np.array(shares) / max(sum(shares), 1e-12)
+        return Head(centres, weights, bias, log_prior, spread)

@@ -82,7 +82,9 @@ def _draw_right_half(layer: Image.Image, species: str, rng: random.Random) -> No
                 spot(rng.uniform(16, 34), rng.uniform(-15, 0), 0.9 * size)
     # The hindwing's marks vary within every species, and tell nothing.
     for _ in range(rng.randint(0, 3)):
-        spot(rng.uniform(10, 24), rng.uniform(7, 16), rng.uniform(0.6, 2), rng.choice([_CREAM, _INK]))
+        spot(
+            rng.uniform(10, 24), rng.uniform(7, 16), rng.uniform(0.6, 2), rng.choice([_CREAM, _INK])
+        )
     if rng.random() < 0.4:
         line([(26, 8), (23, 16), (13, 18)], rng.uniform(0.5, 1.5), rng.choice([_CREAM, _INK]))
 

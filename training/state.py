@@ -2,17 +2,22 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from training.arrays import Bools, Floats, Ints
 from training.classifier import NO_LABEL
 from training.head import Head
+from training.money import DEFAULT_ANSWER_PRICE, DEFAULT_EXPERT_PRICE
 from training.settings import Settings
 from training.space import Space
 
 AGREE, DISAGREE, DONT_KNOW = 1, -1, 0
+
+
+def _none() -> Ints:
+    return np.zeros(0, int)
 
 
 class Answer(NamedTuple):
@@ -60,11 +65,21 @@ class State:
     rounds_done: int = 0  # since the latest start
     answers_left: int | None = None
     expert_labels_left: int = 0
-    pending: Ints = field(default_factory=lambda: np.zeros(0, int))  # being asked about now
+    answer_price: int = DEFAULT_ANSWER_PRICE
+    expert_price: int = DEFAULT_EXPERT_PRICE
+    referred: Ints = field(default_factory=_none)  # labelled by an expert at the strategy's request
+    pending: Ints = field(default_factory=_none)  # images being asked about now
+    present: Ints = field(default_factory=_none)  # workers at work now, where that is known
 
     @property
     def is_trusted(self) -> Bools:
         return self.trusted != NO_LABEL
+
+    @property
+    def is_seed(self) -> Bools:
+        is_seed = self.is_trusted
+        is_seed[self.referred] = False
+        return is_seed
 
     @property
     def askable(self) -> Bools:
@@ -80,27 +95,43 @@ class State:
 class Beliefs:
     head: Head
     probabilities: Floats  # (images, classes): what proposals and rivals are drawn from
+    prior: Floats  # the same shape: the classifier alone, for an image that it was not told about
     labels: Ints
     confidence: Floats
     exemplars: Ints  # the labels that Group A and Group B may show, or NO_LABEL
 
 
 @dataclass(frozen=True)
+class Gold:
+    """Questions whose answer is known, from a head that was fitted without their images."""
+
+    images: Ints
+    proposed: Ints
+    head: Head
+    probabilities: Floats  # a row for each of `images`
+
+
+@dataclass(frozen=True)
 class Plan:
     """Asks whether `images[i]` is of class `proposed[i]`, best first, or says why not."""
 
-    images: Ints = field(default_factory=lambda: np.zeros(0, int))
-    proposed: Ints = field(default_factory=lambda: np.zeros(0, int))
-    for_experts: Ints = field(default_factory=lambda: np.zeros(0, int))
+    images: Ints = field(default_factory=_none)
+    proposed: Ints = field(default_factory=_none)
+    for_experts: Ints = field(default_factory=_none)
     stop: str = ""
+    gold: Gold | None = None
+    overlap: float = 0  # the share of the round that may be unanswered when the next is planned
 
 
-class Strategy(Protocol):
+Believed = TypeVar("Believed", bound=Beliefs)
+
+
+class Strategy(Protocol[Believed]):
     """A strategy keeps nothing between calls: all that it knows is in the state."""
 
-    def believe(self, state: State) -> Beliefs: ...
+    def believe(self, state: State) -> Believed: ...
 
-    def plan(self, state: State, beliefs: Beliefs) -> Plan: ...
+    def plan(self, state: State, beliefs: Believed) -> Plan: ...
 
 
 BUDGET_SPENT = "The budget is spent."

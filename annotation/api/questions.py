@@ -10,7 +10,7 @@ from annotation.services import access
 class QuestionSerializer(serializers.ModelSerializer):
     project = serializers.CharField(source="project.name")
     round = serializers.IntegerField(source="round.number")
-    model_version = serializers.IntegerField(source="round.classifier_id")
+    model_version = serializers.IntegerField(source="classifier_id")
     image_path = serializers.CharField(source="image.first_path")
     proposed_class = serializers.CharField(source="proposed.name")
     rival_classes = serializers.SerializerMethodField()

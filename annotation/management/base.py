@@ -29,6 +29,10 @@ class PoserCommand(BaseCommand):
     def note(self, message: str) -> None:
         self.stderr.write(message, style_func=str)
 
+    def note_if_not_served(self) -> None:
+        if not installation.is_served():
+            self.note("Nothing happens until 'poser serve' runs.")
+
     def print_json(self, result: Mapping[str, object]) -> None:
         self.stdout.write(json.dumps(result))
 

@@ -27,6 +27,10 @@ def add_loop_options(parser: CommandParser) -> None:
         "--rounds", dest="max_rounds", type=whole_number(1, 1000), help="τ of ssl-hf (default: 4)"
     )
 
+    method.add_argument(
+        "--target-accuracy", type=_target, help="adaptive stops when it estimates this, or 'none'"
+    )
+
     money = parser.add_argument_group("money, in dollars", argument_default=SUPPRESS)
     for name, kind, text in (
         ("--budget", _limit, "the total for the crowd, or 'none' (the default)"),
@@ -76,6 +80,10 @@ def _amount(text: str) -> int:
         return parse_usd(text)
     except PoserError as error:
         raise ArgumentTypeError(str(error)) from error
+
+
+def _target(text: str) -> float | None:
+    return None if text == "none" else share(text)
 
 
 def _limit(text: str) -> int | None:

@@ -1,9 +1,10 @@
-from annotation.models.images import Category, Image, ImagePath, Verdict
+from annotation.models.images import Category, Image, ImagePath, Referral, Verdict
 from annotation.models.jobs import Job
 from annotation.models.labels import Classifier, Label
 from annotation.models.money import Budget
 from annotation.models.projects import Project
 from annotation.models.questions import Question, Round
+from annotation.models.tunings import Tuning
 from annotation.models.work import Answer, Assignment, Worker
 
 __all__ = [
@@ -18,7 +19,9 @@ __all__ = [
     "Label",
     "Project",
     "Question",
+    "Referral",
     "Round",
+    "Tuning",
     "Verdict",
     "Worker",
 ]

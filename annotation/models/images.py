@@ -61,3 +61,15 @@ class Verdict(models.Model):
 
     def __str__(self) -> str:
         return f"{self.image}: {self.category}"
+
+
+class Referral(models.Model):
+    """A request for an expert's label. Such images are doubtful ones, and no fair sample."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="referrals")
+    image = models.OneToOneField(Image, models.CASCADE)
+    rank = models.PositiveIntegerField(null=True, help_text="Empty once it is off the list.")
+    cost = models.PositiveBigIntegerField(null=True, help_text="Empty until it is labelled.")
+
+    def __str__(self) -> str:
+        return f"Referral of {self.image}"

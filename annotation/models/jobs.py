@@ -11,6 +11,7 @@ class Job(models.Model):
         FEATURES = "features"
         RETRAIN = "retrain"
         OUTLINES = "outlines"
+        TUNING = "tuning"
 
     class State(models.TextChoices):
         QUEUED = "queued"

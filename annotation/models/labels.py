@@ -12,6 +12,7 @@ class Classifier(models.Model):
     backbones = models.JSONField()
     category_ids = models.JSONField(help_text="The class of each output.")
     evidence = models.TextField(help_text="Tells whether the evidence has changed since.")
+    is_for_gold = models.BooleanField(default=False, help_text="Fitted without its gold images.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:

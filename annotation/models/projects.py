@@ -24,6 +24,11 @@ class Project(models.Model):
         FINISHED = "finished"
         FAILED = "failed"
 
+    class Outline(models.TextChoices):
+        SHARED = "shared", "What the classes share (the paper's)"
+        SEPARATING = "separating", "What separates the classes"
+        NONE = "none"
+
     ACTIVE_STATES = (State.PREPARING, State.RUNNING)
 
     name = models.CharField(max_length=100, unique=True)
@@ -54,6 +59,15 @@ class Project(models.Model):
         validators=[MinValueValidator(1)],
         help_text="τ: ssl-hf stops after this many rounds.",
     )
+    target_accuracy = models.FloatField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(0), MaxValueValidator(1)],
+        help_text="adaptive stops when its own estimate of the labels' accuracy reaches this.",
+    )
+    show_class_names = models.BooleanField(default=False)
+    show_group_b = models.BooleanField("show Group B", default=True)
+    outline = models.CharField(max_length=10, choices=Outline, default=Outline.SHARED)
     first_round = models.PositiveIntegerField(
         default=1, help_text="Starting a finished project again counts rounds anew from here."
     )

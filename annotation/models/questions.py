@@ -10,10 +10,9 @@ from annotation.models.projects import Project
 class Round(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="rounds")
     number = models.PositiveIntegerField()
-    classifier = models.ForeignKey(Classifier, models.RESTRICT, related_name="rounds")
     size = models.PositiveIntegerField()
     overlap = models.PositiveIntegerField(
-        default=0, help_text="The next round is planned when this many questions are left."
+        default=0, help_text="The next round is planned when this many are unclaimed."
     )
     is_closing = models.BooleanField(
         default=False, help_text="Nothing follows unless the answers still out change that."
@@ -41,6 +40,7 @@ class Question(models.Model):
 
     class State(models.TextChoices):
         PLANNED = "planned"  # its outline is still to be drawn
+        TEMPLATE = "template"  # gold, copied for each worker who gets it
         OPEN = "open"
         HELD = "held"
         ANSWERED = "answered"
@@ -52,6 +52,7 @@ class Question(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     project = models.ForeignKey(Project, models.CASCADE, related_name="questions", db_index=False)
     round = models.ForeignKey(Round, models.CASCADE, related_name="questions")
+    classifier = models.ForeignKey(Classifier, models.RESTRICT, related_name="questions")
     position = models.PositiveIntegerField()
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.VERIFY)
     purpose = models.CharField(max_length=10, choices=Purpose, default=Purpose.REAL)
@@ -62,6 +63,7 @@ class Question(models.Model):
     rivals = models.JSONField(help_text="The class of each image in Group B.")
     group_a = models.JSONField()
     group_b = models.JSONField()
+    shows_names = models.BooleanField(default=False)
     outline = models.JSONField(
         default=list, help_text="Polygons, in fractions of the query's sides."
     )

@@ -2,11 +2,8 @@
 
 from pathlib import Path
 
-from django.conf import settings
-
 from annotation.models import Label, Project
-from annotation.services import files, labels, projects, seeds, tables
-from training.features.library import Library
+from annotation.services import backbones, files, labels, projects, seeds, tables
 from training.head import Head
 from training.sources import ImageSource, Skipped
 
@@ -40,7 +37,7 @@ def predict(project: Project, images: Path, output: Path, device: str) -> tuple[
     paths = {digest: path for path, digest in digests.items()}
     guesses = {}
     if paths:
-        library = Library(settings.POSER_FEATURES, classifier.backbones)
+        library = backbones.library(classifier.backbones)
         library.complete(list(paths), lambda digest: source.read(paths[digest]), device)
         head = Head.from_bytes(files.read(classifier.weights))
         probabilities = head.probabilities(library.load(list(paths)).embeddings)

@@ -23,6 +23,10 @@ class Superseded(Exception):
     """The job was cancelled, or given to another run because this one seemed dead."""
 
 
+class GivesWay(Exception):
+    """The job has saved its progress, and goes to the back of the queue."""
+
+
 @dataclass(frozen=True)
 class Run:
     job: Job
@@ -47,10 +51,13 @@ class Run:
         if not self.row.update(done=done, total=total):
             raise Superseded
 
-    def should_give_way(self) -> bool:
+    def others_wait(self) -> bool:
         """Long jobs ask between steps, so that one worker can serve every project."""
+        return Job.objects.filter(state=Job.State.QUEUED).exists()
+
+    def should_give_way(self) -> bool:
         is_active = Project.objects.filter(pk=self.project.pk, state__in=Project.ACTIVE_STATES)
-        return Job.objects.filter(state=Job.State.QUEUED).exists() or not is_active.exists()
+        return self.others_wait() or not is_active.exists()
 
 
 def run(job_id: int, handlers: Mapping[str, Callable[[Run], None]]) -> None:
@@ -62,12 +69,15 @@ def run(job_id: int, handlers: Mapping[str, Callable[[Run], None]]) -> None:
             return
         current = Run(Job.objects.select_related("project").get(pk=job_id))
     try:
-        if current.project.state in Project.ACTIVE_STATES:
+        if current.project.state in Project.ACTIVE_STATES or current.job.kind == Job.Kind.TUNING:
             with _heartbeat(current):
                 handlers[current.job.kind](current)
         current.row.update(state=Job.State.DONE)
     except Superseded:
         return
+    except GivesWay:
+        current.row.update(state=Job.State.QUEUED, heartbeat_at=timezone.now(), deaths=0)
+        schedule.send(job_id)
     except PoserError as error:
         fail(current.row, str(error))
     except Exception as error:

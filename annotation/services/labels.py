@@ -6,13 +6,14 @@ from django.db import transaction
 from annotation.models import Classifier, Label, Project
 from annotation.services import evidence, files, projects
 from training.errors import PoserError
+from training.head import Head
 from training.state import Beliefs
 from training.strategies import STRATEGIES
 
 
 def current_classifier(project: Project, device: str) -> Classifier:
     """Refits first if anything came since the last fit, so no answer is ever left out."""
-    latest = project.classifiers.order_by("pk").last()
+    latest = project.classifiers.filter(is_for_gold=False).order_by("pk").last()
     if latest and latest.evidence == evidence.fingerprint(project):
         return latest
     if missing := projects.missing_seeds(project):
@@ -34,7 +35,6 @@ def publish(snapshot: evidence.Snapshot, beliefs: Beliefs) -> Classifier:
             snapshot.image_ids, beliefs.labels, beliefs.confidence.tolist(), sources, strict=True
         )
     ]
-    weights = files.save_weights(beliefs.head.to_bytes())
     with transaction.atomic():
         Label.objects.bulk_create(
             labels,
@@ -42,9 +42,16 @@ def publish(snapshot: evidence.Snapshot, beliefs: Beliefs) -> Classifier:
             unique_fields=["image"],
             update_fields=["category", "confidence", "source"],
         )
-        return snapshot.project.classifiers.create(
-            weights=weights,
-            backbones=snapshot.backbones,
-            category_ids=snapshot.category_ids,
-            evidence=snapshot.fingerprint,
-        )
+        return save_classifier(snapshot, beliefs.head)
+
+
+def save_classifier(
+    snapshot: evidence.Snapshot, head: Head, *, is_for_gold: bool = False
+) -> Classifier:
+    return snapshot.project.classifiers.create(
+        weights=files.save_weights(head.to_bytes()),
+        backbones=snapshot.backbones,
+        category_ids=snapshot.category_ids,
+        evidence=snapshot.fingerprint,
+        is_for_gold=is_for_gold,
+    )

@@ -6,14 +6,22 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Max
 
-from annotation.models import Budget, Job, Project, Question
-from annotation.services import schedule, seeds
+from annotation.models import Budget, Job, Project
+from annotation.services import backbones, queue, schedule, seeds
 from training.errors import PoserError
-from training.features.names import DEFAULT_BACKBONES
 from training.money import usd
 
 # The questions that are waiting were made by these, so a change withdraws them.
-_SHAPES_QUESTIONS = ("strategy", "backbones", "threshold", "group_size")
+_SHAPES_QUESTIONS = {
+    "strategy",
+    "backbones",
+    "threshold",
+    "group_size",
+    "target_accuracy",
+    "show_class_names",
+    "show_group_b",
+    "outline",
+}
 
 
 def named(name: str) -> Project:
@@ -34,10 +42,6 @@ def get_or_create(name: str) -> Project:
     project, _ = Project.objects.get_or_create(name=name)
     Budget.objects.get_or_create(project=project)
     return project
-
-
-def backbones(project: Project) -> list[str]:
-    return list(project.backbones or DEFAULT_BACKBONES)
 
 
 def missing_seeds(project: Project) -> str:
@@ -73,7 +77,7 @@ def start(
         )
     project.reason = ""
     # Fixed now, so that a later release's defaults never change a running project.
-    project.backbones = backbones(project)
+    project.backbones = backbones.pretrained(project)
     project.save()
     # A run that began under the old budget or settings must not publish, or end the project.
     schedule.cancel(project, Job.Kind.RETRAIN)
@@ -93,9 +97,8 @@ def configure(project: Project, settings: Mapping[str, object]) -> None:
         raise PoserError("\n".join(faults)) from error
     project.save(update_fields=changed)
     if changed.keys() & _SHAPES_QUESTIONS:
-        project.questions.filter(state__in=Question.UNCLAIMED).update(
-            state=Question.State.WITHDRAWN
-        )
+        queue.withdraw_unclaimed(project, with_gold=True)
+        schedule.cancel(project, Job.Kind.RETRAIN)
         _count_rounds_anew(project)
 
 

@@ -1,4 +1,4 @@
-"""Reading the queue of questions."""
+"""The queue of questions."""
 
 from django.db.models import Exists, OuterRef, QuerySet
 
@@ -15,3 +15,8 @@ def new_to(worker: Worker, questions: QuerySet[Question]) -> QuerySet[Question]:
         worker=worker, image=OuterRef("image"), proposed=OuterRef("proposed")
     ).exclude(state=Assignment.State.RELEASED)
     return questions.filter(~Exists(taken))
+
+
+def withdraw_unclaimed(project: Project, *, with_gold: bool = False) -> None:
+    states = [*Question.UNCLAIMED, *([Question.State.TEMPLATE] if with_gold else [])]
+    project.questions.filter(state__in=states).update(state=Question.State.WITHDRAWN)

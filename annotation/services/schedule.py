@@ -4,10 +4,10 @@ from datetime import timedelta
 
 from celery import current_app
 from django.db import IntegrityError, transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from annotation.models import Budget, Job, Project, Question, Round
+from annotation.models import Budget, Job, Project, Question, Round, Worker
 from annotation.services import queue
 
 # Outlines are drawn until this many questions are ready, and again when half are gone.
@@ -64,14 +64,22 @@ def latest_round(project: Project) -> Round | None:
     return project.rounds.order_by("number").last()
 
 
+def present_workers(project: Project) -> QuerySet[Worker]:
+    return project.workers.filter(seen_at__gt=timezone.now() - _PRESENCE)
+
+
 def _is_due(project: Project, someone_waits: bool) -> bool:
     """Whether the next round should be planned, or the project ended."""
     current = latest_round(project)
     if current is None:
         return True
-    overlap = 0 if current.is_closing else current.overlap
-    unanswered = project.questions.filter(state__in=Question.UNANSWERED)
-    if not unanswered[overlap:].exists():
+    if current.is_closing and project.jobs.filter(kind=Job.Kind.TUNING, state__in=Job.UNFINISHED):
+        return False
+    if current.overlap and not current.is_closing:
+        unclaimed = project.questions.filter(state__in=Question.UNCLAIMED)
+        if not unclaimed[current.overlap :].exists():
+            return True
+    elif not project.questions.filter(state__in=Question.UNANSWERED).exists():
         return True
     is_spent = Budget.objects.get(project=project).answers_left == 0
     if not is_spent and (not someone_waits or _can_be_taken(project)):
@@ -82,6 +90,9 @@ def _is_due(project: Project, someone_waits: bool) -> bool:
 
 def _can_be_taken(project: Project) -> bool:
     """Whether anyone present has not yet judged some question that is left."""
-    present = project.workers.filter(seen_at__gt=timezone.now() - _PRESENCE)
-    unclaimed = project.questions.filter(state__in=Question.UNCLAIMED)
+    present = present_workers(project)
+    # Gold that is still to be outlined keeps nobody busy.
+    unclaimed = project.questions.filter(
+        state__in=Question.UNCLAIMED, purpose=Question.Purpose.REAL
+    )
     return unclaimed.exists() and any(queue.new_to(each, unclaimed).exists() for each in present)

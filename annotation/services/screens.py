@@ -1,4 +1,4 @@
-"""What a worker's browser is told. Nothing here may name a file, a class or a confidence."""
+"""What a worker's browser is told. It names no file or confidence, nor a class unless asked to."""
 
 import uuid
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from django.core import signing
 from django.urls import reverse
 
-from annotation.models import Budget, Image, Project, Question, Worker
+from annotation.models import Budget, Category, Image, Project, Question, Worker
 from annotation.services import schedule
 
 PICTURE_LIFETIME_SECONDS = 60 * 60
@@ -40,7 +40,7 @@ def _question(question: Question) -> dict[str, Any]:
         reverse("picture", args=[_signer.sign(f"{question.pk.hex}-{place}")])
         for place in range(len(question.shown_image_ids))
     )
-    return {
+    drawn: dict[str, Any] = {
         "id": question.pk,
         "kind": question.kind,
         "query": query,
@@ -48,6 +48,11 @@ def _question(question: Question) -> dict[str, Any]:
         "group_a": examples[: len(question.group_a)],
         "group_b": examples[len(question.group_a) :],
     }
+    if question.shows_names:
+        shown = [question.proposed_id, *question.rivals[: len(question.group_b)]]
+        categories = Category.objects.in_bulk(shown)
+        drawn["name_a"], *drawn["names_b"] = (categories[each].name for each in shown)
+    return drawn
 
 
 def _progress(project: Project) -> float:

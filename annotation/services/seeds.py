@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
-from annotation.models import Category, Project, Verdict
+from annotation.models import Category, Project, Question, Verdict
+from annotation.services import queue, review
 from annotation.services.tables import LabelRow
 from training.errors import PoserError
 from training.sources import plain_path
@@ -65,6 +66,12 @@ def record(project: Project, rows: Iterable[LabelRow], image_ids: Mapping[str, i
         Verdict(project=project, image_id=image, category=category)
         for image, category in changed.items()
     )
+    review.settle(project, changed)
+    if changed.keys() & current.keys():
+        # They may show the corrected image as an example of its old class.
+        queue.withdraw_unclaimed(project, with_gold=True)
+    settled = project.questions.filter(state__in=Question.UNCLAIMED, purpose=Question.Purpose.REAL)
+    settled.filter(image__verdicts__isnull=False).update(state=Question.State.WITHDRAWN)
     return len(changed.keys() & current.keys())
 
 

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from django.db.models import Avg
+
 from annotation.channels import link
-from annotation.models import Job, Project, Question
+from annotation.models import Job, Label, Project, Question
 from annotation.services import schedule
 from training.money import usd
 
@@ -17,6 +19,8 @@ def totals(project: Project) -> dict[str, int]:
 def summary(project: Project) -> dict[str, Any]:
     budget, current = project.budget, schedule.latest_round(project)
     features = project.jobs.filter(kind=Job.Kind.FEATURES, state__in=Job.UNFINISHED).first()
+    guessed = Label.objects.filter(image__project=project).exclude(source=Label.Source.EXPERT)
+    tuning = project.tunings.order_by("pk").last()
     return {
         "project": project.name,
         "state": project.state,
@@ -27,6 +31,10 @@ def summary(project: Project) -> dict[str, Any]:
         "features": {"done": features.done, "total": features.total} if features else None,
         "round": current.number if current else 0,
         "questions_left": project.questions.filter(state__in=Question.UNANSWERED).count(),
+        "estimated_accuracy": guessed.aggregate(mean=Avg("confidence"))["mean"],
+        "waiting_for_experts": project.referrals.filter(cost=None, rank__isnull=False).count(),
+        "expert_labels": project.referrals.exclude(cost=None).count(),
+        "fine_tuning": tuning and f"{tuning.result}. {tuning.account}".strip(),
         "workers": project.workers.count(),
         "answers": project.answers.count(),
         "spent_usd": usd(budget.spent + budget.expert_spent),

@@ -11,7 +11,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from annotation.models import Answer, Assignment, Budget, Project, Question, Worker
-from annotation.services import queue, schedule
+from annotation.services import gold, queue, schedule
 
 # One that can still be undone, one on screen, and two preloaded.
 HELD_AT_ONCE = 4
@@ -46,7 +46,10 @@ def next_questions(worker: Worker) -> list[Question]:
             room = min(room, budget.answers_left)
         if room and project.state == Project.State.RUNNING:
             ready = project.questions.filter(state=Question.State.OPEN).order_by("position")
-            held += _lease(worker, list(queue.new_to(worker, ready)[:room]), budget)
+            real = list(queue.new_to(worker, ready)[:room])
+            held += _lease(
+                worker, gold.mix_in(worker, real, worker.answered + len(held), room), budget
+            )
     if not held:
         schedule.advance(project, someone_waits=True)
     return held
@@ -121,7 +124,9 @@ def release(project: Project, leases: QuerySet[Assignment]) -> None:
         freed = Question.objects.filter(
             pk__in=[each.question_id for each in held], state=Question.State.HELD
         )
-        freed.filter(round=schedule.latest_round(project)).update(state=Question.State.OPEN)
+        freed.filter(round=schedule.latest_round(project), purpose=Question.Purpose.REAL).update(
+            state=Question.State.OPEN
+        )
         freed.update(state=Question.State.WITHDRAWN)
 
 

@@ -12,8 +12,8 @@ def join(request: HttpRequest, invite: str) -> HttpResponse:
     project = link.project_for(invite)
     if project is None:
         raise Http404
-    # The project's name stays out: researchers name projects after what is in them.
-    return render(request, "work.html", {"invite": invite, "noun": project.noun})
+    # The page must not show the project's name: researchers name projects after what is in them.
+    return render(request, "work.html", {"project": project, "noun": project.noun})
 
 
 @require_safe

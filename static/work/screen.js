@@ -60,6 +60,9 @@ export class Screen {
     byId("query").replaceChildren(zoomable(query, "The picture to judge", 0, question.outline));
     byId("group-a").replaceChildren(...examples(groupA, "Group A", 0));
     byId("group-b").replaceChildren(...examples(groupB, "Group B", groupA.length));
+    byId("group-b").parentElement.hidden = !groupB.length;
+    byId("name-a").textContent = question.name_a ?? "all of one kind";
+    question.names_b?.forEach((name, at) => (byId("group-b").children[at].dataset.name = name));
     this.#shownAt = performance.now();
   }
 }

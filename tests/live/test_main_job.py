@@ -46,9 +46,9 @@ def test_from_a_folder_to_a_label_for_every_image(installation, moths, tmp_path)
     assert "Traceback" not in installation.log.read_text()
 
 
-@pytest.mark.parametrize("strategy", ["ssl-hf"])
+@pytest.mark.parametrize("strategy", ["ssl-hf", "adaptive"])
 def test_eight_workers_at_once_give_no_surplus_answer(installation, moths, strategy):
-    invite = installation.begin("moths", moths, "--strategy", strategy, "--budget", "0.7")
+    invite = installation.begin("moths", moths, "--strategy", strategy, "--budget", "0.5")
     installation.serve()
     token = owner_token(installation)
     workers = [ScriptedWorker(installation.url, invite, token) for _ in range(8)]
@@ -57,9 +57,9 @@ def test_eight_workers_at_once_give_no_surplus_answer(installation, moths, strat
         list(pool.map(ScriptedWorker.work, workers))
 
     given = [question for worker in workers for question in worker.acknowledged]
-    assert len(given) == len(set(given)) == 70
+    assert len(given) == len(set(given)) == 50
     status = installation.json("status", "moths")
-    assert (status["answers"], status["spent_usd"]) == (70, 0.7)
+    assert (status["answers"], status["spent_usd"]) == (50, 0.5)
     assert status["reason"] == "The budget is spent."
     assert "locked" not in installation.log.read_text()
 

@@ -1,5 +1,6 @@
 """The worker's page, in Chromium."""
 
+import re
 import shutil
 import uuid
 
@@ -181,6 +182,18 @@ def test_the_instructions_use_the_noun_as_text(page):
     expect(page.get_by_role("dialog")).to_contain_text(
         "The <i>moth</i> does not have to belong to either group"
     )
+
+
+def test_class_names_show_as_text_and_group_b_can_be_left_out(browser, site, moths):
+    page = browser.new_page()
+    invite = site.begin("named", moths, "--class-names", "--no-group-b", "--outline", "none")
+
+    join(page, site, invite)
+
+    expect(page.get_by_role("heading", name=re.compile("Group A drawn .* moth"))).to_be_visible()
+    expect(page.locator("#group-b")).to_be_hidden()
+    expect(page.locator("#query svg")).to_have_count(0)
+    page.close()
 
 
 def test_the_last_answer_ends_in_thanks(browser, site, moths):

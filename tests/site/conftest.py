@@ -2,8 +2,10 @@
 
 import io
 import json
+import shutil
 
 import pytest
+from django.conf import settings
 from django.core.management import call_command
 from rest_framework.test import APIClient
 
@@ -14,7 +16,9 @@ from tests.support import BACKBONE, true_class
 
 @pytest.fixture(autouse=True)
 def _database(db):
-    pass
+    yield
+    # Ids start again in each test, and a tuned backbone's folder goes by its id.
+    shutil.rmtree(settings.POSER_HOME / "tuned", ignore_errors=True)
 
 
 def poser(*arguments):

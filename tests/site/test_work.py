@@ -156,7 +156,12 @@ def test_workers_are_told_no_name_path_or_confidence(start, client):
     screen = Person(project).next()
     told = json.dumps(screen) + client.get(f"/join/{project.invite}/").text
 
-    secrets = [*project.categories.values_list("name", flat=True), "speckled", "moths", "confidence"]
+    secrets = [
+        *project.categories.values_list("name", flat=True),
+        "speckled",
+        "moths",
+        "confidence",
+    ]
     secrets += project.images.values_list("sha256", flat=True)
     assert [secret for secret in secrets if secret in told] == []
     urls = [

@@ -7,7 +7,7 @@ from PIL import Image
 
 from tests.support import BACKBONE
 from tests.training.conftest import seeded_state
-from training.explanations import MASK_SIDE, Explanation, explain
+from training.explanations import MASK_SIDE, Explanation, explain, insecurity, separation
 from training.features.backbones import load_backbone
 from training.features.extraction import embed
 from training.features.library import Features
@@ -26,10 +26,10 @@ def pictures(moths):
     return [open_image(moths.dataset.read(key), 448) for key in list(moths.dataset.paths)[:8]]
 
 
-def explained(head, pictures, classes):
+def explained(head, pictures, classes, rule=insecurity):
     rows = embed(load_backbone(BACKBONE, "cpu"), pictures)
     features = Features([rows.embeddings], [rows.boxes], rows.thumbnails)
-    return explain(head, [BACKBONE], "cpu", pictures, features, classes)
+    return explain(head, [BACKBONE], "cpu", pictures, features, classes, rule)
 
 
 def overlap(first, second):
@@ -82,3 +82,14 @@ def test_the_outline_encloses_the_union_of_the_masks():
         1,
         0,
     ]
+
+
+def test_what_separates_two_classes_is_not_what_they_share(head, pictures):
+    shared, separating = (
+        explained(head, pictures, [[0, 1]] * 8, rule) for rule in (insecurity, separation)
+    )
+
+    assert all(each.masks.any() for each in separating)
+    assert (
+        np.mean([overlap(a.masks, b.masks) for a, b in zip(shared, separating, strict=True)]) < 0.5
+    )

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tests.support import BACKBONE
-from training.simulation.crowds import WORKERS, MeasuredCrowd
-from training.state import AGREE
+from training.simulation.crowds import WORKERS, Confusion, HarshCrowd, MeasuredCrowd, PaperCrowd
+from training.state import AGREE, DONT_KNOW
 from training.support import Question
 
 
@@ -21,7 +21,7 @@ def acceptances(crowd, proposed, repeats):
 
 
 def test_the_measured_crowd_has_the_rates_and_shared_errors_of_real_people():
-    crowds = [MeasuredCrowd(np.zeros(300, int), seed) for seed in range(10)]
+    crowds = [MeasuredCrowd(np.zeros(300, int), seed, None, None) for seed in range(10)]
 
     right, wrong = (np.vstack([acceptances(each, label, 3) for each in crowds]) for label in (0, 1))
 
@@ -53,3 +53,33 @@ def test_the_command_is_repeatable_and_keeps_to_its_budgets(installation, moths)
         0.25 < result[name] <= 1 for name in ("label_accuracy", "macro_recall", "test_accuracy")
     )
     assert installation.json(*arguments) == result
+
+
+@pytest.mark.parametrize(("lure", "fooled"), [(0.1, 0.38), (0.9, 0.80)])
+def test_the_harsh_crowd_is_fooled_where_the_classifier_is(lure, fooled):
+    crowds = [
+        HarshCrowd(np.zeros(40, int), seed, np.full((40, 2), lure), None) for seed in range(8)
+    ]
+
+    given = np.array(
+        [
+            [crowd.answer(worker, Question(image, 1, 0.5, [], [], [])) for worker in range(WORKERS)]
+            for crowd in crowds
+            for image in range(40)
+        ]
+    )
+
+    yes_men, clickers, honest = np.split(given, [5, 10], axis=1)
+    assert (yes_men == AGREE).all()
+    assert (clickers == AGREE).mean() == pytest.approx(0.5, abs=0.05)
+    assert (honest == DONT_KNOW).mean() == pytest.approx(0.1, abs=0.02)
+    assert (honest[honest != DONT_KNOW] == AGREE).mean() == pytest.approx(fooled, abs=0.05)
+
+
+def test_the_paper_crowd_follows_its_confusion_matrix_and_repeats_no_mistake():
+    crowd = PaperCrowd(np.zeros(300, int), 0, None, Confusion(70, 40, 30, 60))
+
+    right, wrong = (acceptances(crowd, label, 3) for label in (0, 1))
+
+    assert (right.mean(), wrong.mean()) == pytest.approx((0.7, 0.4), abs=0.05)
+    assert wrong.all(axis=1).mean() == pytest.approx(0.4**3, abs=0.04)

@@ -50,7 +50,7 @@ class Backbone:
     def __init__(self, name: str, device: torch.device) -> None:
         parsed = BackboneName.parse(name)
         self.model = load_pretrained(parsed)
-        self.pixels = _set_input_size(self.model, parsed.pixels)
+        self.pixels = set_input_size(self.model, parsed.pixels)
         self.device, self.dtype = device, fastest_dtype(device)
         # On a CPU, a batch whose activations outgrow the cache is slower than a small one.
         self.batch_size = min(16, 2 * torch.get_num_threads()) if device.type == "cpu" else 64
@@ -107,7 +107,7 @@ def load_backbone(name: str, device: str) -> Backbone:
     return Backbone(name, pick_device(device))
 
 
-def _set_input_size(model: nn.Module, asked: int | None) -> int:
+def set_input_size(model: nn.Module, asked: int | None) -> int:
     config = model.pretrained_cfg
     native: int = config["input_size"][-1]  # type: ignore[index, assignment]
     if isinstance(model, VisionTransformer | Eva):

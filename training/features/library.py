@@ -1,13 +1,16 @@
 """The features of a set of images: computed if they are new, and loaded."""
 
+import json
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
-from training.arrays import Floats, Ints
+from training.arrays import Bools, Floats, Ints
+from training.features.names import LESSON_FILE, BackboneName
 from training.features.store import FeatureStore
 
 
@@ -18,6 +21,7 @@ class Features:
     embeddings: list[Floats]
     boxes: list[Floats]
     thumbnails: Floats
+    taught: Bools | None = None  # the images that the last backbone was fine-tuned on
 
     def __len__(self) -> int:
         return len(self.thumbnails)
@@ -27,6 +31,7 @@ class Features:
             [each[rows] for each in self.embeddings],
             [each[rows] for each in self.boxes],
             self.thumbnails[rows],
+            None if self.taught is None else self.taught[rows],
         )
 
 
@@ -69,5 +74,14 @@ class Library:
     def load(self, keys: Sequence[str]) -> Features:
         rows = [store.load(keys) for store in self._stores]
         return Features(
-            [each.embeddings for each in rows], [each.boxes for each in rows], rows[0].thumbnails
+            [each.embeddings for each in rows],
+            [each.boxes for each in rows],
+            rows[0].thumbnails,
+            self._taught(keys),
         )
+
+    def _taught(self, keys: Sequence[str]) -> Bools | None:
+        folder = BackboneName.parse(self._stores[-1].backbone).folder
+        if len(self._stores) == 1 or folder is None or not (folder / LESSON_FILE).exists():
+            return None
+        return np.isin(keys, json.loads((folder / LESSON_FILE).read_text())["digests"])

@@ -14,6 +14,8 @@ DEFAULT_BACKBONES = (
     "resnet50.a1_in1k",
 )
 WEIGHTS_FILE = "model.safetensors"
+# In the folder of a backbone that Poser fine-tuned: the images and labels that it was taught.
+LESSON_FILE = "lesson.json"
 # Raise it whenever the same image would get other features, so that none are mixed.
 PREPROCESSING_VERSION = 1
 

@@ -1,7 +1,7 @@
 """The loop, run to its end with a simulated crowd and flawless simulated experts."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +11,12 @@ from training.features.library import Features
 from training.loop import take_turn
 from training.money import DEFAULT_ANSWER_PRICE, DEFAULT_EXPERT_PRICE, usd
 from training.settings import DEFAULT_STRATEGY, Settings
-from training.simulation.crowds import CROWDS, WORKERS
+from training.simulation import scores
+from training.simulation.crowds import CROWDS, Confusion
 from training.simulation.datasets import Split
+from training.simulation.panel import Panel
 from training.space import Space
-from training.state import Answer, Answers, Beliefs, State
+from training.state import Answers, Beliefs, State, Strategy
 from training.strategies import STRATEGIES
 
 
@@ -22,6 +24,7 @@ from training.strategies import STRATEGIES
 class Setup:
     strategy: str = DEFAULT_STRATEGY
     crowd: str = "measured"
+    confusion: Confusion | None = None
     budget: int | None = None
     expert_budget: int = 0
     answer_price: int = DEFAULT_ANSWER_PRICE
@@ -29,72 +32,111 @@ class Setup:
     settings: Settings = field(default_factory=Settings)
 
 
+@dataclass(frozen=True)
+class Outcome:
+    report: dict[str, Any]
+    state: State
+    beliefs: Beliefs
+
+
 class Experiment:
     """One split of one dataset. Its rows are the seeds and the pool; test images stay outside."""
 
     def __init__(self, features: Features, truth: Ints, split: Split, seed: int) -> None:
-        rows = np.sort(np.concatenate([split.seeds, split.pool]))
-        self._space = Space(features.take(rows))
-        self._truth, self._pool = truth[rows], np.isin(rows, split.pool)
+        self.rows = np.sort(np.concatenate([split.seeds, split.pool]))
+        self._truth, self._pool = truth[self.rows], np.isin(self.rows, split.pool)
         self._test_features, self._test_truth = features.take(split.test), truth[split.test]
-        self._seed = seed
-
-    def run(self, setup: Setup) -> dict[str, object]:
-        crowd = CROWDS[setup.crowd](self._truth, self._seed)
-        rng = np.random.default_rng([self._seed, 3])
-        state = State(
-            self._space,
+        self._test_rows = split.test
+        self.start = State(
+            Space(features.take(self.rows)),
             int(self._truth.max()) + 1,
             np.where(self._pool, NO_LABEL, self._truth),
             Answers.of([]),
-            setup.settings,
-            self._seed,
+            Settings(),
+            seed,
         )
-        answers: list[Answer] = []
-        asked: defaultdict[tuple[int, int], set[int]] = defaultdict(set)
-        expert_labels = 0
+
+    def run(self, setup: Setup) -> Outcome:
+        state = replace(
+            self.start,
+            settings=setup.settings,
+            answer_price=setup.answer_price,
+            expert_price=setup.expert_price,
+        )
+        lure = STRATEGIES["supervised"].believe(state).probabilities
+        crowd = CROWDS[setup.crowd](self._truth, state.seed, lure, setup.confusion)
+        panel = Panel(
+            crowd, state.seed, None if setup.budget is None else setup.budget // setup.answer_price
+        )
+        by_round = {}
         while True:
             state = replace(
                 state,
-                answers=Answers.of(answers),
-                answers_left=None
-                if setup.budget is None
-                else setup.budget // setup.answer_price - len(answers),
-                expert_labels_left=setup.expert_budget // setup.expert_price - expert_labels,
+                answers=Answers.of(panel.answers),
+                answers_left=panel.answers_left,
+                expert_labels_left=setup.expert_budget // setup.expert_price - len(state.referred),
             )
             turn = take_turn(STRATEGIES[setup.strategy], state)
+            by_round[state.last_round] = self._round_report(state, turn.beliefs)
             if not turn.questions and not len(turn.for_experts):
                 break
+            number = state.last_round + bool(turn.questions)
+            panel.work(turn, number)
             trusted = state.trusted.copy()
             trusted[turn.for_experts] = self._truth[turn.for_experts]
-            expert_labels += len(turn.for_experts)
-            number = state.last_round + bool(turn.questions)
-            for question in turn.questions:
-                before = asked[question.image, question.proposed]
-                worker = int(rng.choice([each for each in range(WORKERS) if each not in before]))
-                before.add(worker)
-                value = crowd.answer(worker, question)
-                answers.append(Answer(question.image, question.proposed, worker, value, number))
-            state = replace(state, trusted=trusted, last_round=number, rounds_done=number)
-        return {
-            **self._score(turn.beliefs),
-            "answers": len(answers),
-            "expert_labels": expert_labels,
-            "spent_usd": usd(
-                len(answers) * setup.answer_price + expert_labels * setup.expert_price
-            ),
+            referred = np.concatenate([state.referred, turn.for_experts])
+            state = replace(
+                state, trusted=trusted, referred=referred, last_round=number, rounds_done=number
+            )
+        report = {
+            **self.score(turn.beliefs),
+            **_cost(state),
             "rounds": state.last_round,
             "stopped": turn.stop,
+            "by_round": list(by_round.values()),
         }
+        return Outcome(report, state, turn.beliefs)
 
-    def _score(self, beliefs: Beliefs) -> dict[str, float | None]:
-        truth = self._truth[self._pool]
+    def upper_bound(self) -> dict[str, Any]:
+        """Experts label the whole pool, so only the test accuracy is of interest."""
+        state = replace(self.start, trusted=self._truth, referred=np.flatnonzero(self._pool))
+        return self.score(STRATEGIES["supervised"].believe(state)) | _cost(state)
+
+    def score_with(
+        self, features: Features, state: State, strategy: Strategy[Any]
+    ) -> dict[str, Any]:
+        """The same evidence, seen through other features of the whole dataset."""
+        beliefs = strategy.believe(replace(state, space=Space(features.take(self.rows))))
+        return self.score(beliefs, features.take(self._test_rows))
+
+    def score(self, beliefs: Beliefs, test: Features | None = None) -> dict[str, Any]:
+        truth, confidence = self._truth[self._pool], beliefs.confidence[self._pool]
         right = beliefs.labels[self._pool] == truth
-        guesses = beliefs.head.probabilities(self._test_features.embeddings).argmax(axis=1)
+        guesses = beliefs.head.probabilities((test or self._test_features).embeddings).argmax(
+            axis=1
+        )
         return {
             "label_accuracy": float(right.mean()),
-            "macro_recall": float(
-                np.mean([right[truth == each].mean() for each in np.unique(truth)])
-            ),
+            "macro_recall": scores.macro_recall(right, truth),
             "test_accuracy": float((guesses == self._test_truth).mean()) if len(guesses) else None,
+            "estimated_accuracy": float(confidence.mean()),
+            "calibration_error": scores.calibration_error(confidence, right),
         }
+
+    def _round_report(self, state: State, beliefs: Beliefs) -> dict[str, Any]:
+        answers = state.answers.where(
+            (state.answers.round == state.last_round) & self._pool[state.answers.image]
+        )
+        confusion = scores.confusion(answers, self._truth[answers.image] == answers.proposed)
+        return {
+            "round": state.last_round,
+            **self.score(beliefs),
+            **_cost(state),
+            **confusion.scores(),
+        }
+
+
+def _cost(state: State) -> dict[str, Any]:
+    answers, labels = len(state.answers), len(state.referred)
+    spent = answers * state.answer_price + labels * state.expert_price
+    return {"answers": answers, "expert_labels": labels, "spent_usd": usd(spent)}

@@ -18,7 +18,9 @@ def beliefs_from(state: State, fit: Fit, settled: Ints) -> Beliefs:
     """Settled labels stand, and the classifier's best guess fills in the rest."""
     labels = np.where(settled == NO_LABEL, fit.probabilities.argmax(axis=1), settled)
     confidence = np.where(state.is_trusted, 1, fit.probabilities[np.arange(len(labels)), labels])
-    return Beliefs(fit.head, fit.probabilities, labels, confidence, exemplars=settled)
+    return Beliefs(
+        fit.head, fit.probabilities, fit.probabilities, labels, confidence, exemplars=settled
+    )
 
 
 def sample_for_experts(state: State) -> Ints:

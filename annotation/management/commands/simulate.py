@@ -1,56 +1,70 @@
+import tempfile
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 from django.core.management.base import CommandParser
 
-from annotation.management.base import PoserCommand, add_device_option, add_json_option
-from annotation.management.options import add_loop_options, given, given_settings, whole_number
+from annotation.management.simulation import SimulationCommand, shown
 from training.features.library import Library
-from training.features.names import DEFAULT_BACKBONES
-from training.settings import Settings
-from training.simulation.crowds import CROWDS
-from training.simulation.datasets import Dataset
-from training.simulation.experiment import Experiment, Setup
+from training.fine_tuning.trial import Trial
+from training.simulation.experiment import Experiment, Outcome, Setup
+from training.strategies import STRATEGIES
+
+_BY_ROUND = ("round", "answers", "label_accuracy", "precision", "recall", "annotation_accuracy")
 
 
-class Command(PoserCommand):
-    help = "Run the loop with a simulated crowd, on images in a folder for each class."
+class Command(SimulationCommand):
+    help = "Run the loop with a simulated crowd, on images whose classes are known."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("images", type=Path)
-        parser.add_argument("--seeds-per-class", type=whole_number(1), default=5, metavar="N")
-        parser.add_argument("--crowd", choices=list(CROWDS), default="measured")
-        parser.add_argument(
-            "--seed", type=whole_number(0), default=0, help="of the split and the crowd"
-        )
-        add_loop_options(parser)
-        add_device_option(parser)
-        add_json_option(parser)
+        super().add_arguments(parser)
+        parser.add_argument("--fine-tune", action="store_true", help="try fine-tuning at the end")
 
     def handle(self, **options: Any) -> None:
-        setup = Setup(
-            **given(
-                options,
-                "strategy",
-                "crowd",
-                "budget",
-                "expert_budget",
-                "answer_price",
-                "expert_price",
-            ),
-            settings=Settings(**given_settings(options)),
-        )
-        dataset = Dataset.from_folders(options["images"])
-        self.list_skipped(dataset.skipped)
-        split = dataset.split(options["seeds_per_class"], options["seed"])
-        library = Library(settings.POSER_FEATURES, options.get("backbones", DEFAULT_BACKBONES))
-        features = dataset.features(library, options["device"])
-        result = Experiment(features, dataset.truth, split, options["seed"]).run(setup)
+        setup = self.setup(options)
+        self.load(options)
+        experiment = self.experiment(options["seed"])
+        outcome = experiment.run(setup)
+        report = outcome.report
+        if options["fine_tune"]:
+            report |= self._fine_tune(experiment, setup, outcome, options["device"])
         if options["json"]:
-            self.print_json(result)
+            self.print_json(report)
             return
         self.stdout.write(f"{setup.strategy}, with the simulated '{setup.crowd}' crowd:")
-        for name, value in result.items():
-            shown = round(value, 4) if isinstance(value, float) else value
-            self.stdout.write(f"  {name.replace('_', ' '):<18} {shown}")
+        by_round = report.pop("by_round")
+        for name, value in report.items():
+            self.stdout.write(f"  {name.replace('_', ' '):<19} {shown(value)}")
+        self.print_table([{name: row[name] for name in _BY_ROUND} for row in by_round])
+
+    def _fine_tune(
+        self, experiment: Experiment, setup: Setup, outcome: Outcome, device: str
+    ) -> dict[str, Any]:
+        digests, strategy = list(self.dataset.paths), STRATEGIES[setup.strategy]
+        own = [digests[row] for row in experiment.rows]
+        trial = Trial(
+            strategy,
+            outcome.state,
+            own,
+            self.backbones,
+            self.dataset.read,
+            settings.POSER_FEATURES,
+            device,
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            finding = trial.run(Path(folder))
+            assert finding is not None
+            library = Library(settings.POSER_FEATURES, [*self.backbones, finding.backbone])
+            tuned = experiment.score_with(
+                self.dataset.features(library, device), outcome.state, strategy
+            )
+        account = {
+            "kept": finding.is_better,
+            "held_out_before": asdict(finding.before),
+            "held_out_after": asdict(finding.after),
+            "without": experiment.score(outcome.beliefs),
+            "with": tuned,
+        }
+        return {**(tuned if finding.is_better else {}), "fine_tuning": account}

@@ -1,3 +1,4 @@
+from argparse import SUPPRESS, BooleanOptionalAction
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -5,7 +6,8 @@ from django.core.management.base import CommandParser
 from annotation.channels import link
 from annotation.management.base import PoserCommand
 from annotation.management.options import add_loop_options, given, given_settings
-from annotation.services import installation, projects
+from annotation.models import Project
+from annotation.services import projects
 
 _BUDGET_FIELDS = {
     "budget": "limit",
@@ -20,8 +22,19 @@ class Command(PoserCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("project")
-        parser.add_argument("--noun", help="what one image shows, such as 'bird' or 'pollen grain'")
         add_loop_options(parser)
+        page = parser.add_argument_group("the worker's page", argument_default=SUPPRESS)
+        page.add_argument("--noun", type=str.strip, help="what one image shows, such as 'bird'")
+        page.add_argument(
+            "--class-names",
+            dest="show_class_names",
+            action=BooleanOptionalAction,
+            help="default: hidden",
+        )
+        page.add_argument(
+            "--group-b", dest="show_group_b", action=BooleanOptionalAction, help="default: shown"
+        )
+        page.add_argument("--outline", choices=Project.Outline.values, help="default: shared")
 
     def handle(self, **options: Any) -> None:
         project = projects.named(options["project"])
@@ -31,8 +44,7 @@ class Command(PoserCommand):
             for name in options["backbones"]:
                 check_backbone(name)
         settings = given_settings(options) | given(options, "strategy", "backbones")
-        if options["noun"] is not None:
-            settings["noun"] = options["noun"].strip()
+        settings |= given(options, "noun", "show_class_names", "show_group_b", "outline")
         money = {
             _BUDGET_FIELDS[name]: each for name, each in given(options, *_BUDGET_FIELDS).items()
         }
@@ -40,5 +52,4 @@ class Command(PoserCommand):
 
         self.stdout.write(f"'{project}' is started. Send workers this link:")
         self.stdout.write(f"  {link.invite_url(project)}")
-        if not installation.is_served():
-            self.note("Nothing happens until 'poser serve' runs.")
+        self.note_if_not_served()

@@ -4,7 +4,7 @@ from django.core.management.base import CommandParser
 
 from annotation.management.base import PoserCommand, add_json_option
 from annotation.models import Project
-from annotation.services import installation, projects, status
+from annotation.services import projects, status
 
 
 class Command(PoserCommand):
@@ -23,12 +23,13 @@ class Command(PoserCommand):
         for title, text in _lines(summary).items():
             if text:
                 self.stdout.write(f"{title:<9} {text}")
-        if project.state in Project.ACTIVE_STATES and not installation.is_served():
-            self.note("Nothing happens until 'poser serve' runs.")
+        if project.state in Project.ACTIVE_STATES:
+            self.note_if_not_served()
 
 
 def _lines(summary: dict[str, Any]) -> dict[str, str]:
     features, budget = summary["features"], summary["budget_usd"]
+    estimate, waiting = summary["estimated_accuracy"], summary["waiting_for_experts"]
     return {
         "State": "{state} ({strategy}). {reason}".format(**summary).strip(),
         "Images": "{images:,}, of which experts labelled {labelled:,} in {classes} classes".format(
@@ -40,5 +41,8 @@ def _lines(summary: dict[str, Any]) -> dict[str, str]:
         "Answers": "{answers:,}; workers: {workers:,}".format(**summary),
         "Spent": f"${summary['spent_usd']:,.2f}"
         + ("" if budget is None else f" (budget ${budget:,.2f})"),
+        "Accuracy": estimate and f"{estimate:.1%} by the model's own estimate, which is no audit",
+        "Experts": waiting and f"{waiting:,} images wait for a label; 'poser review' lists them",
+        "Tuning": summary["fine_tuning"],
         "Invite": summary["invite_url"],
     }

@@ -1,0 +1,34 @@
+"""Hidden gold questions: a template is copied for each worker who gets it."""
+
+import random
+import uuid
+
+from annotation.models import Question, Worker
+from training.gold import gold_chance
+
+
+def mix_in(worker: Worker, questions: list[Question], taken: int, room: int) -> list[Question]:
+    """The questions to lease: now and then gold goes before one, as far as there is room."""
+    mixed: list[Question] = []
+    for question in questions:
+        is_due = random.random() < gold_chance(taken + len(mixed))
+        if is_due and len(mixed) < room and (gold := _unseen(worker, mixed)):
+            mixed.append(gold)
+        mixed.append(question)
+    return mixed[:room]
+
+
+def _unseen(worker: Worker, about_to_see: list[Question]) -> Question | None:
+    templates = list(worker.project.questions.filter(state=Question.State.TEMPLATE).only("image"))
+    if not templates:
+        return None
+    seen = Question.objects.filter(assignments__worker=worker).only("image", "group_a", "group_b")
+    images = {image for each in (*seen, *about_to_see) for image in each.shown_image_ids}
+    unseen = [each.pk for each in templates if each.image_id not in images]
+    if not unseen:
+        return None
+    copy = Question.objects.get(pk=random.choice(unseen))
+    copy.pk, copy.state = uuid.uuid4(), Question.State.HELD
+    copy.round = worker.project.rounds.latest("number")
+    copy.save(force_insert=True)
+    return copy

@@ -1,0 +1,42 @@
+"""The images that a strategy wants an expert to label, and paying for them when they are."""
+
+from collections.abc import Iterable
+
+from django.db import transaction
+
+from annotation.models import Budget, Project, Referral
+
+
+@transaction.atomic
+def refer(project: Project, image_ids: list[int]) -> None:
+    """Replaces the list. An expert may be at work on the old one, so its rows are kept."""
+    project.referrals.filter(cost=None).update(rank=None)
+    Referral.objects.bulk_create(
+        [
+            Referral(project=project, image_id=image, rank=rank)
+            for rank, image in enumerate(image_ids)
+        ],
+        update_conflicts=True,
+        unique_fields=["image"],
+        update_fields=["rank"],
+    )
+
+
+def waiting_paths(project: Project) -> list[str]:
+    """The most valuable first."""
+    waiting = project.referrals.filter(cost=None, rank__isnull=False).order_by("rank")
+    return [each.image.first_path for each in waiting.prefetch_related("image__paths")]
+
+
+def settle(project: Project, labelled_image_ids: Iterable[int]) -> None:
+    """Charges for labels that were asked for. Past the budget they are kept, but not charged."""
+    budget, labelled = (
+        Budget.objects.select_for_update().get(project=project),
+        set(labelled_image_ids),
+    )
+    for referral in project.referrals.filter(cost=None):
+        if referral.image_id in labelled:
+            referral.cost = budget.expert_price if budget.expert_labels_left else 0
+            referral.save(update_fields=["cost"])
+            budget.expert_spent += referral.cost
+    budget.save(update_fields=["expert_spent"])

@@ -1,0 +1,1 @@
+"""Retraining a backbone on a project's labels. Only `trainer` imports torch."""
