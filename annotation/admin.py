@@ -44,6 +44,8 @@ class ProjectAdmin(ReadOnlyAdmin):
         "group_size",
         "max_rounds",
         "target_accuracy",
+        "balanced",
+        "flag_unknowns",
         "show_class_names",
         "show_group_b",
         "outline",
@@ -83,14 +85,14 @@ class ByImageAdmin(ReadOnlyAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).prefetch_related("image__paths")
 
-    def path(self, row: models.Label | models.Verdict | models.Question) -> str:
+    def path(self, row: models.Label | models.Verdict | models.Question | models.AuditItem) -> str:
         return row.image.first_path
 
 
 @admin.register(models.Label)
 class LabelAdmin(ByImageAdmin):
     project_lookup = "image__project"
-    list_display = ["path", "category", "confidence", "source"]
+    list_display = ["path", "category", "confidence", "source", "status"]
     list_filter = ["image__project", "source"]
 
 
@@ -127,7 +129,20 @@ class WorkerAdmin(ReadOnlyAdmin):
     list_filter = ["project"]
 
 
+@admin.register(models.AuditItem)
+class AuditItemAdmin(ByImageAdmin):
+    project_lookup = "audit__project"
+    list_display = ["path", "audit", "label", "weight"]
+
+
+@admin.register(models.AuditVerdict)
+class AuditVerdictAdmin(ReadOnlyAdmin):
+    project_lookup = "item__audit__project"
+    list_display = ["item", "label", "created_at"]
+
+
 for model, columns in {
+    models.Audit: ["id", "project", "is_stratified", "created_at"],
     models.Category: ["name", "project"],
     models.Classifier: ["id", "project", "backbones", "created_at"],
     models.Image: ["sha256", "project"],

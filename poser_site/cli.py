@@ -15,6 +15,9 @@ usage: poser COMMAND [OPTIONS]
   status     Show a project's state and its invite link
   review     List the images most worth an expert's label
   fine-tune  Retrain a backbone on the project's labels
+  unknowns   List images of none of the classes, and name a new class
+  similar    List the images most like a given one
+  audit      Measure the labels' accuracy on a random sample
   export     Write a label for every image
   predict    Run a project's classifier on new images
   simulate   Run the loop with a simulated crowd

@@ -18,11 +18,12 @@ class Discriminant:
     applies with a solve as small as the number of classes.
     """
 
-    def __init__(self, rows: Floats, folds: Sequence[Ints]) -> None:
-        self._rows, self._folds = rows, folds
+    def __init__(self, rows: Floats, weights: Floats, folds: Sequence[Ints]) -> None:
+        """`weights` is (images, 1). Each image's labels must sum to its weight."""
+        self._rows, self._weights, self._folds = rows, weights, folds
         self._parts = [rows[fold] for fold in folds]
-        self._scatter = rows.T @ rows
-        self._inverses = np.array([self._inverse_without(part) for part in self._parts])
+        self._scatter = rows.T @ (weights * rows)
+        self._inverses = np.array([self._inverse_without(fold) for fold in folds])
 
     def out_of_fold(self, labels: Floats) -> Floats:
         """(images, classes) scores, each from the folds that the image is not in."""
@@ -43,11 +44,14 @@ class Discriminant:
         rows = self._rows[without]
         sums = labels.T @ self._rows - labels[without].T @ rows
         counts = labels.sum(axis=0) - labels[without].sum(axis=0)
-        weights, bias = _solve(sums, counts, self._inverse_without(rows))
+        weights, bias = _solve(sums, counts, self._inverse_without(without))
         return weights.T, bias
 
-    def _inverse_without(self, rows: Floats) -> Floats:
-        covariance = (self._scatter - rows.T @ rows) / (len(self._rows) - len(rows))
+    def _inverse_without(self, images: Ints) -> Floats:
+        rows, weights = self._rows[images], self._weights[images]
+        covariance = (self._scatter - rows.T @ (weights * rows)) / (
+            self._weights.sum() - weights.sum()
+        )
         shrinkage = _SHRINKAGE + _SHRINKAGE_IMAGES / len(self._rows)
         return np.linalg.inv(covariance + shrinkage * np.eye(len(covariance), dtype=np.float32))
 

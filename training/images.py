@@ -1,6 +1,7 @@
 """Decoding. The model and the workers see an image through this one function."""
 
 import io
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -8,6 +9,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from training.errors import PoserError
 
 MAX_PIXELS = 250_000_000
+_SMALLEST_BOX, _BOX_MARGIN = 2, 0.1
 # Named, because some of Pillow's other readers run outside programs on the file.
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "BMP", "GIF", "JPEG2000", "PPM")
 
@@ -50,3 +52,23 @@ def _as_rgb(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
+
+
+def cut_out(content: bytes, box: Sequence[float]) -> bytes:
+    """A JPEG of a box (x, y, width, height) and a little round it.
+
+    The box is in pixels of the upright image, or in fractions of it if no number is over one.
+    """
+    image = open_image(content, at_least=MAX_PIXELS)
+    sides = np.array(image.size)
+    corner, extent = np.reshape(box, (2, 2)) * (sides if max(box) <= 1 else 1)
+    low, high = np.clip([corner, corner + extent], 0, sides)
+    if (high - low).min() < _SMALLEST_BOX:
+        raise UnreadableImage(
+            f"the box is empty or lies outside the image of {image.width} × {image.height}"
+        )
+    margin = _BOX_MARGIN * (high - low).max()
+    left, top, right, bottom = np.clip([low - margin, high + margin], 0, sides).round().ravel()
+    encoded = io.BytesIO()
+    image.crop((left, top, right, bottom)).save(encoded, "JPEG", quality=95)
+    return encoded.getvalue()

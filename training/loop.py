@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from training.arrays import Ints
+from training.classifier import NO_LABEL
 from training.state import BUDGET_SPENT, Beliefs, Plan, State, Strategy
 from training.support import Question, SupportSets
 
@@ -27,8 +30,9 @@ class Turn:
 def take_turn(strategy: Strategy[Any], state: State) -> Turn:
     beliefs = strategy.believe(state)
     plan = strategy.plan(state, beliefs)
+    is_shown = state.showable & ~np.isin(beliefs.exemplars, state.blank_classes)
     support = SupportSets(
-        beliefs.exemplars,
+        np.where(is_shown, beliefs.exemplars, NO_LABEL),
         state.classes,
         state.space.features.thumbnails,
         state.settings.group_size,

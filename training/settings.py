@@ -13,3 +13,5 @@ class Settings:
     group_size: int = 3
     max_rounds: int = 4
     target_accuracy: float | None = None
+    balanced: bool = False
+    flag_unknowns: bool = True

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
@@ -10,6 +11,7 @@ from training.arrays import Floats, unit_rows
 from training.calibration import Calibration
 from training.features.library import Features
 from training.head import Head
+from training.neighbours import Neighbourhoods
 
 DIMENSIONS = 256
 _SAMPLE = 10_000
@@ -42,6 +44,15 @@ class Space:
 
     def __len__(self) -> int:
         return len(self.features)
+
+    @cached_property
+    def joined(self) -> Floats:
+        """Unit rows with every backbone counting equally."""
+        return unit_rows(np.hstack([block.rows for block in self.blocks]))
+
+    @cached_property
+    def neighbourhoods(self) -> Neighbourhoods:
+        return Neighbourhoods.of(self.joined)
 
     def head(
         self, fits: Sequence[tuple[Floats, Floats]], calibration: Calibration, log_prior: Floats

@@ -36,7 +36,7 @@ def draw_moth(species: str, rng: random.Random) -> Image.Image:
     moth = moth.resize((round(height * rng.uniform(0.8, 1)), height), Image.Resampling.BOX)
     moth = moth.rotate(rng.uniform(-60, 60), Image.Resampling.BICUBIC, expand=True)
 
-    scene = _bark(rng)
+    scene = draw_bark(rng)
     left, top = ((_SIDE - side) // 2 + rng.randint(-30, 30) for side in moth.size)
     shadow = moth.getchannel("A").filter(ImageFilter.BoxBlur(4)).point(lambda alpha: alpha // 2)
     scene.paste((0, 0, 0), (left + 5, top + 7), shadow)
@@ -109,7 +109,7 @@ def _rounded(corners: list[tuple[int, int]]) -> list[tuple[float, float]]:
     return [(point.real, point.imag) for point in points]
 
 
-def _bark(rng: random.Random) -> Image.Image:
+def draw_bark(rng: random.Random) -> Image.Image:
     base = rng.choice([(84, 110, 66), (112, 108, 98), (70, 86, 84), (128, 136, 104)])
     grain = Image.new("RGB", (rng.randint(8, 28), 8))
     for x in range(grain.width):

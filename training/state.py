@@ -70,6 +70,9 @@ class State:
     referred: Ints = field(default_factory=_none)  # labelled by an expert at the strategy's request
     pending: Ints = field(default_factory=_none)  # images being asked about now
     present: Ints = field(default_factory=_none)  # workers at work now, where that is known
+    experts_only: Ints = field(default_factory=_none)  # images that the crowd must never see
+    blank_classes: Ints = field(default_factory=_none)  # learnt, but never put to the crowd
+    sizes: Ints | int = 1  # how many frames each image stands for
 
     @property
     def is_trusted(self) -> Bools:
@@ -82,10 +85,22 @@ class State:
         return is_seed
 
     @property
+    def is_only_label(self) -> Bools:
+        """Without such an image its class cannot be predicted, which says nothing of a fit."""
+        counts = np.bincount(self.trusted[self.is_trusted], minlength=self.classes)
+        return self.is_trusted & (counts[self.trusted] == 1)
+
+    @property
     def askable(self) -> Bools:
         askable = ~self.is_trusted
-        askable[self.pending] = False
+        askable[self.pending] = askable[self.referred] = False
         return askable
+
+    @property
+    def showable(self) -> Bools:
+        showable = np.ones(len(self.trusted), bool)
+        showable[self.experts_only] = False
+        return showable
 
     def random(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, self.last_round, purpose])
@@ -96,8 +111,9 @@ class Beliefs:
     head: Head
     probabilities: Floats  # (images, classes): what proposals and rivals are drawn from
     prior: Floats  # the same shape: the classifier alone, for an image that it was not told about
-    labels: Ints
+    labels: Ints  # NO_LABEL for an outsider
     confidence: Floats
+    outside: Floats  # the chance of being of none of the classes
     exemplars: Ints  # the labels that Group A and Group B may show, or NO_LABEL
 
 

@@ -1,6 +1,6 @@
 """The options that `start` and `simulate` share. One that is not given is left out."""
 
-from argparse import SUPPRESS, ArgumentTypeError
+from argparse import SUPPRESS, ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any
@@ -29,6 +29,18 @@ def add_loop_options(parser: CommandParser) -> None:
 
     method.add_argument(
         "--target-accuracy", type=_target, help="adaptive stops when it estimates this, or 'none'"
+    )
+
+    method.add_argument(
+        "--balanced",
+        action=BooleanOptionalAction,
+        help="adaptive cares equally for every class (default: most right labels overall)",
+    )
+    method.add_argument(
+        "--unknowns",
+        dest="flag_unknowns",
+        action=BooleanOptionalAction,
+        help="adaptive flags images of none of the classes (the default)",
     )
 
     money = parser.add_argument_group("money, in dollars", argument_default=SUPPRESS)
@@ -80,6 +92,12 @@ def _amount(text: str) -> int:
         return parse_usd(text)
     except PoserError as error:
         raise ArgumentTypeError(str(error)) from error
+
+
+def seconds(text: str) -> float:
+    if 0 <= float(text) < 10**6:
+        return float(text)
+    raise ArgumentTypeError(f"'{text}' is not a number of seconds")
 
 
 def _target(text: str) -> float | None:

@@ -8,7 +8,13 @@ from django.conf import settings
 from django.core.management.base import CommandParser
 
 from annotation.management.base import PoserCommand, add_device_option, add_json_option
-from annotation.management.options import add_loop_options, given, given_settings, whole_number
+from annotation.management.options import (
+    add_loop_options,
+    given,
+    given_settings,
+    share,
+    whole_number,
+)
 from annotation.services import crowd, projects
 from training.errors import PoserError
 from training.features.library import Library
@@ -35,6 +41,16 @@ class SimulationCommand(PoserCommand):
         )
         parser.add_argument(
             "--seed", type=whole_number(0), default=0, help="of the split and the crowd"
+        )
+        parser.add_argument(
+            "--long-tail", action="store_true", help="thin the pool to a ratio of 30 to 1"
+        )
+        parser.add_argument(
+            "--outsiders",
+            type=share,
+            default=0,
+            metavar="SHARE",
+            help="of the pool, from unseeded classes",
         )
         parser.add_argument("--crowd", choices=list(CROWDS), default="measured")
         rates = parser.add_mutually_exclusive_group()
@@ -77,6 +93,10 @@ class SimulationCommand(PoserCommand):
 
     def experiment(self, seed: int) -> Experiment:
         split = self._fixed_split or self.dataset.split(self._options["seeds_per_class"], seed)
+        if self._options["long_tail"]:
+            split = split.with_long_tail(self.dataset.truth, seed)
+        if self._options["outsiders"]:
+            split = split.with_outsiders(self.dataset.truth, self._options["outsiders"], seed)
         return Experiment(self._features, self.dataset.truth, split, seed)
 
     def print_table(self, rows: list[dict[str, Any]]) -> None:

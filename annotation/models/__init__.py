@@ -1,4 +1,5 @@
-from annotation.models.images import Category, Image, ImagePath, Referral, Verdict
+from annotation.models.audits import Audit, AuditItem, AuditVerdict
+from annotation.models.images import Category, Image, ImagePath, Referral, Status, Verdict
 from annotation.models.jobs import Job
 from annotation.models.labels import Classifier, Label
 from annotation.models.money import Budget
@@ -10,6 +11,9 @@ from annotation.models.work import Answer, Assignment, Worker
 __all__ = [
     "Answer",
     "Assignment",
+    "Audit",
+    "AuditItem",
+    "AuditVerdict",
     "Budget",
     "Category",
     "Classifier",
@@ -21,6 +25,7 @@ __all__ = [
     "Question",
     "Referral",
     "Round",
+    "Status",
     "Tuning",
     "Verdict",
     "Worker",

@@ -3,11 +3,34 @@ from django.db import models
 from annotation.models.projects import Project
 
 
+class Status(models.TextChoices):
+    """An expert gives any but the first by using its word as a label."""
+
+    IDENTIFIED = "identified"
+    UNKNOWN = "unknown"
+    EMPTY = "empty"
+    UNIDENTIFIABLE = "unidentifiable"
+
+    @property
+    def is_learnt(self) -> bool:
+        return self in (Status.IDENTIFIED, Status.EMPTY)
+
+
 class Image(models.Model):
     """One image's content, however many paths it was imported under."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="images")
     sha256 = models.CharField(max_length=64)
+    subject_sha256 = models.CharField(
+        max_length=64, help_text="What the model and workers see: the file, or its box cut out."
+    )
+    box = models.JSONField(null=True, blank=True)
+    group = models.TextField(blank=True, help_text="From the user's table. It overrides the burst.")
+    burst = models.TextField(blank=True, help_text="From the capture times.")
+    experts_only = models.BooleanField(default=False)
+    captured_at = models.CharField(max_length=19, blank=True)
+    latitude = models.FloatField(null=True, blank=True)
+    longitude = models.FloatField(null=True, blank=True)
 
     class Meta:
         constraints = [
@@ -26,6 +49,7 @@ class ImagePath(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="paths")
     image = models.ForeignKey(Image, models.CASCADE, related_name="paths")
     path = models.TextField()
+    extra = models.JSONField(default=dict, help_text="The user's own columns.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "path"], name="one_per_path")]
@@ -49,6 +73,10 @@ class Category(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def status(self) -> Status:
+        return Status(self.name) if self.name in Status.values else Status.IDENTIFIED
 
 
 class Verdict(models.Model):

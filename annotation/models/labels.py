@@ -1,6 +1,6 @@
 from django.db import models
 
-from annotation.models.images import Category, Image
+from annotation.models.images import Category, Image, Status
 from annotation.models.projects import Project
 
 
@@ -12,6 +12,7 @@ class Classifier(models.Model):
     backbones = models.JSONField()
     category_ids = models.JSONField(help_text="The class of each output.")
     evidence = models.TextField(help_text="Tells whether the evidence has changed since.")
+    labels_digest = models.CharField(max_length=64, blank=True, help_text="Of the labels it gave.")
     is_for_gold = models.BooleanField(default=False, help_text="Fitted without its gold images.")
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -28,7 +29,8 @@ class Label(models.Model):
         MODEL = "model"
 
     image = models.OneToOneField(Image, models.CASCADE, primary_key=True)
-    category = models.ForeignKey(Category, models.RESTRICT, related_name="labels")
+    category = models.ForeignKey(Category, models.RESTRICT, related_name="labels", null=True)
+    status = models.CharField(max_length=14, choices=Status)
     confidence = models.FloatField()
     source = models.CharField(max_length=6, choices=Source)
 

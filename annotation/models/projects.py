@@ -1,10 +1,14 @@
 import secrets
 from dataclasses import fields
+from typing import TYPE_CHECKING
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from training.settings import DEFAULT_STRATEGY, MAX_GROUP_SIZE, STRATEGY_NAMES, Settings
+
+if TYPE_CHECKING:
+    from annotation.models.labels import Classifier
 
 
 def new_invite() -> str:
@@ -65,6 +69,16 @@ class Project(models.Model):
         validators=[MinValueValidator(0), MaxValueValidator(1)],
         help_text="adaptive stops when its own estimate of the labels' accuracy reaches this.",
     )
+    balanced = models.BooleanField(
+        default=Settings.balanced, help_text="adaptive cares equally for every class, however rare."
+    )
+    flag_unknowns = models.BooleanField(
+        default=Settings.flag_unknowns, help_text="adaptive flags images of none of the classes."
+    )
+    burst_gap = models.FloatField(default=0, help_text="Seconds; zero ties no captures together.")
+    facts_version = models.PositiveIntegerField(
+        default=0, help_text="Counts changes of groups and boxes."
+    )
     show_class_names = models.BooleanField(default=False)
     show_group_b = models.BooleanField("show Group B", default=True)
     outline = models.CharField(max_length=10, choices=Outline, default=Outline.SHARED)
@@ -76,6 +90,10 @@ class Project(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def latest_classifier(self) -> "Classifier | None":
+        return self.classifiers.filter(is_for_gold=False).order_by("pk").last()
 
     @property
     def settings(self) -> Settings:

@@ -3,7 +3,7 @@
 from django.conf import settings
 
 from annotation.models import Project
-from annotation.services import evidence, files, projects
+from annotation.services import evidence
 from training.errors import PoserError
 from training.simulation import scores
 from training.simulation.crowds import Confusion
@@ -16,10 +16,7 @@ def estimate_confusion(project: Project) -> Confusion:
     """Gold says for certain whether a proposal was right; elsewhere the posterior does."""
     if (count := project.answers.count()) < _FEWEST_ANSWERS:
         raise PoserError(f"'{project}' has {count} answers; an estimate needs {_FEWEST_ANSWERS}.")
-    if missing := projects.missing_seeds(project):
-        raise PoserError(missing)
-    snapshot = evidence.Snapshot(project)
-    snapshot.library.complete(snapshot.digests, files.read_original, settings.POSER_DEVICE)
+    snapshot = evidence.complete_snapshot(project, settings.POSER_DEVICE)
     answers = snapshot.state.answers
     return scores.confusion(
         answers, infer(snapshot.state).probabilities[answers.image, answers.proposed]

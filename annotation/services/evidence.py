@@ -6,10 +6,14 @@ import numpy as np
 from django.db import transaction
 from django.db.models import Max
 
-from annotation.models import Answer, Budget, Project, Question
-from annotation.services import backbones, schedule, seeds
+from annotation.models import Answer, Budget, Project, Question, Status
+from annotation.services import backbones, files, projects, schedule, seeds
 from training import state as arrays
+from training.arrays import Ints
 from training.classifier import NO_LABEL
+from training.errors import PoserError
+from training.features.library import Features, Library
+from training.groups import Groups
 from training.space import Space
 
 _VALUES = {
@@ -23,23 +27,46 @@ def fingerprint(project: Project) -> str:
     """Evidence is only ever added, so the latest ids tell whether a fit is out of date."""
     tables = project.images, project.verdicts, project.answers
     latest = [table.aggregate(latest=Max("pk"))["latest"] for table in tables]
-    return repr([*latest, project.strategy, backbones.in_use(project)])
+    own = Project.objects.values_list("facts_version", "strategy", "balanced", "flag_unknowns")
+    return repr([*latest, *own.get(pk=project.pk), backbones.in_use(project)])
+
+
+def complete_snapshot(project: Project, device: str) -> "Snapshot":
+    """With any missing features computed here and now."""
+    snapshot = Snapshot(project)
+    snapshot.library.complete(snapshot.digests, files.read_original, device)
+    return snapshot
 
 
 class Snapshot:
-    """Read in one transaction. Row numbers follow `image_ids`; class numbers `category_ids`."""
+    """Read in one transaction.
+
+    `frames` are the images that take part: all but those that an expert has set aside. A row of
+    the state is a group of frames, or a lone one. Class numbers follow `category_ids`.
+    """
 
     @transaction.atomic
     def __init__(self, project: Project) -> None:
+        project.refresh_from_db()
+        if missing := projects.missing_seeds(project):
+            raise PoserError(missing)
         self.project = project
         self.fingerprint = fingerprint(project)
         self.backbones = backbones.in_use(project)
         self.library = backbones.library(self.backbones)
-        images = dict(project.images.order_by("pk").values_list("pk", "sha256"))
-        self.image_ids, self.digests = list(images), list(images.values())
-        self._trusted = seeds.trusted_labels(project)
+        self.verdicts = seeds.trusted_labels(project)
+        self.statuses = {each.pk: each.status for each in project.categories.all()}
         # A class whose seeds were all corrected away has nothing to show or learn from.
-        self.category_ids = sorted(set(self._trusted.values()))
+        self.category_ids = sorted(
+            each for each in set(self.verdicts.values()) if self.statuses[each].is_learnt
+        )
+        learnt = {None, *self.category_ids}
+        images = project.images.order_by("pk").values_list(
+            "pk", "subject_sha256", "group", "burst", "experts_only", named=True
+        )
+        self.frames = [each for each in images if self.verdicts.get(each.pk) in learnt]
+        self.digests = [each.subject_sha256 for each in self.frames]
+
         self._answers = list(
             project.answers.filter(assignment__proposed__in=self.category_ids)
             .order_by("pk")
@@ -59,26 +86,64 @@ class Snapshot:
         self._present = list(schedule.present_workers(project).values_list("pk", flat=True))
         self._referred = list(project.referrals.exclude(cost=None).values_list("image", flat=True))
 
+    @property
+    def is_outdated(self) -> bool:
+        """Its questions could show an image that has since been hidden or relabelled."""
+        facts_version = Project.objects.get(pk=self.project.pk).facts_version
+        return (
+            facts_version != self.project.facts_version
+            or seeds.trusted_labels(self.project) != self.verdicts
+        )
+
     def images_asked_since(self) -> set[int]:
         """Workers go on while a strategy thinks."""
         answered = self.project.answers.filter(pk__gt=self._last_answer)
         return {*_held_images(self.project), *answered.values_list("assignment__image", flat=True)}
 
     @cached_property
+    def frame_features(self) -> Features:
+        """Every frame's features must be in the library by now."""
+        return self.library.load(self.digests)
+
+    @cached_property
+    def groups(self) -> Groups:
+        return self._grouped(self.frame_features)
+
+    def row_features(self, library: Library, device: str) -> Features:
+        """The same rows, through other backbones."""
+        library.complete(self.digests, files.read_original, device)
+        return self._grouped(library.load(self.digests)).features
+
+    @cached_property
+    def image_ids(self) -> list[int]:
+        """The image that stands for each row."""
+        return [self.frames[frame].pk for frame in self.groups.shown]
+
+    @cached_property
+    def row_of(self) -> dict[int, int]:
+        return dict(
+            zip((each.pk for each in self.frames), self.groups.row_of.tolist(), strict=True)
+        )
+
+    @cached_property
     def state(self) -> arrays.State:
-        """Every image's features must be in the library by now."""
-        row = {image: number for number, image in enumerate(self.image_ids)}
+        row = self.row_of
         column = {category: number for number, category in enumerate(self.category_ids)}
-        trusted = np.full(len(row), NO_LABEL)
-        for image, category in self._trusted.items():
-            trusted[row[image]] = column[category]
+        trusted = np.full(len(self.image_ids), NO_LABEL)
+        for image in self.verdicts.keys() & row.keys():
+            trusted[row[image]] = column[self.verdicts[image]]
+
+        def rows(images: list[int]) -> Ints:
+            return np.array([row[image] for image in images if image in row], dtype=int)
+
         return arrays.State(
-            space=Space(self.library.load(self.digests)),
+            space=Space(self.groups.features),
             classes=len(column),
             trusted=trusted,
             answers=arrays.Answers.of(
                 arrays.Answer(row[image], column[proposed], worker, _VALUES[value], number)
                 for image, proposed, worker, value, number in self._answers
+                if image in row
             ),
             settings=self.project.settings,
             seed=self.project.random_seed,
@@ -88,10 +153,30 @@ class Snapshot:
             expert_labels_left=self._budget.expert_labels_left,
             answer_price=self._budget.answer_price,
             expert_price=self._budget.expert_price,
-            referred=np.array([row[image] for image in self._referred], dtype=int),
+            referred=rows(self._referred),
+            pending=rows(self._held),
             present=np.array(self._present, dtype=int),
-            pending=np.array([row[image] for image in self._held], dtype=int),
+            experts_only=rows([each.pk for each in self.frames if each.experts_only]),
+            blank_classes=np.flatnonzero([self.statuses[each] == Status.EMPTY for each in column]),
+            sizes=self.groups.sizes,
         )
+
+    def _grouped(self, features: Features) -> Groups:
+        """A frame leaves its group if an expert called it empty, or not what its fellows are."""
+        numbers: dict[object, int] = {}
+        class_of: dict[object, int] = {}
+        group_ids = []
+        for frame in self.frames:
+            key: object = ("group", frame.group) if frame.group else frame.burst or frame.pk
+            verdict = self.verdicts.get(frame.pk)
+            if verdict and (
+                self.statuses[verdict] == Status.EMPTY
+                or class_of.setdefault(key, verdict) != verdict
+            ):
+                key = frame.pk
+            group_ids.append(numbers.setdefault(key, len(numbers)))
+        is_labelled = np.array([each.pk in self.verdicts for each in self.frames])
+        return Groups.of(features, np.array(group_ids), is_labelled)
 
 
 def _held_images(project: Project) -> list[int]:

@@ -1,62 +1,71 @@
-"""Labels out: for the project's own images, and for new ones."""
+"""A row for every image."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from annotation.models import Label, Project
-from annotation.services import backbones, files, labels, projects, seeds, tables
-from training.head import Head
-from training.sources import ImageSource, Skipped
+from annotation.models import Label, Project, Status
+from annotation.services import labels, projects, seeds, tables
 
 _HEADER = ("path", "label", "confidence", "source", "status")
+_FIELDS = ("category__name", "confidence", "source", "status")
 
 
-def export_labels(project: Project, output: Path, device: str) -> int:
-    """A row for every path. With too few seeds for a classifier, only the seeds have labels."""
+def export_labels(project: Project, output: Path, device: str, *, with_gps: bool = False) -> int:
+    """With too few seeds for a classifier, only the seeds have labels."""
     tables.check_writable(output)
-    paths = project.paths.order_by("path")
+    given = None
     if projects.missing_seeds(project):
-        names, trusted = _class_names(project), seeds.trusted_labels(project)
-        rows = (
-            _row(path, names[trusted[image]], 1, Label.Source.EXPERT)
-            if image in trusted
-            else _row(path)
-            for path, image in paths.values_list("path", "image_id")
-        )
+        categories = project.categories.in_bulk()
+        given = {
+            image: (categories[each].name, 1.0, Label.Source.EXPERT, categories[each].status)
+            for image, each in seeds.trusted_labels(project).items()
+        }
     else:
         labels.current_classifier(project, device)
-        columns = (f"image__label__{name}" for name in ("category__name", "confidence", "source"))
-        rows = (_row(*row) for row in paths.values_list("path", *columns).iterator())
-    return tables.write_csv(output, _HEADER, rows)
+
+    facts = ["group"] if project.images.exclude(group="", burst="").exists() else []
+    facts += ["captured_at"] if project.images.exclude(captured_at="").exists() else []
+    facts += ["latitude", "longitude"] if with_gps else []
+    extras = list(
+        dict.fromkeys(
+            name
+            for each in project.paths.exclude(extra={}).values_list("extra", flat=True).iterator()
+            for name in each
+        )
+    )
+    taken = {*_HEADER, *facts}
+    header = [
+        *_HEADER,
+        *facts,
+        *(f"your_{name}" if name.lower() in taken else name for name in extras),
+    ]
+    return tables.write_csv(output, header, _rows(project, given, facts, extras))
 
 
-def predict(project: Project, images: Path, output: Path, device: str) -> tuple[int, list[Skipped]]:
-    tables.check_writable(output)
-    source = ImageSource(images)
-    classifier = labels.current_classifier(project, device)
-    digests, skipped = source.scan()
-    paths = {digest: path for path, digest in digests.items()}
-    guesses = {}
-    if paths:
-        library = backbones.library(classifier.backbones)
-        library.complete(list(paths), lambda digest: source.read(paths[digest]), device)
-        head = Head.from_bytes(files.read(classifier.weights))
-        probabilities = head.probabilities(library.load(list(paths)).embeddings)
-        names = _class_names(project)
-        guesses = {
-            digest: (names[classifier.category_ids[row.argmax()]], round(float(row.max()), 4))
-            for digest, row in zip(paths, probabilities, strict=True)
-        }
-    rows = ((path, *guesses[digest]) for path, digest in digests.items())
-    return tables.write_csv(output, _HEADER[:3], rows), skipped
-
-
-def _row(
-    path: str, label: str | None = None, confidence: float = 0, source: str = ""
-) -> tuple[object, ...]:
-    if label is None:
-        return path, "", 0.0, Label.Source.MODEL, "unknown"
-    return path, label, round(float(confidence), 4), source, "identified"
-
-
-def _class_names(project: Project) -> dict[int, str]:
-    return dict(project.categories.values_list("pk", "name"))
+def _rows(
+    project: Project, given: dict[int, tuple[Any, ...]] | None, facts: list[str], extras: list[str]
+) -> Iterator[list[object]]:
+    columns = [f"image__label__{name}" for name in _FIELDS] + [f"image__{name}" for name in facts]
+    paths = project.paths.order_by("path").values_list(
+        "path", "image", "image__burst", "extra", *columns
+    )
+    for path, image, burst, extra, *values in paths.iterator():
+        derived, known = (
+            values[: len(_FIELDS)],
+            dict(zip(facts, values[len(_FIELDS) :], strict=True)),
+        )
+        name, confidence, source, status = (
+            derived if given is None else given.get(image, [None] * 4)
+        )
+        if "group" in known:
+            known["group"] = known["group"] or burst
+        yield [
+            path,
+            name if status == Status.IDENTIFIED else "",
+            round(confidence or 0.0, 4),
+            source or Label.Source.MODEL,
+            status or Status.UNKNOWN,
+            *known.values(),
+            *(extra.get(each, "") for each in extras),
+        ]

@@ -1,13 +1,14 @@
 """Importing images and expert labels: all of it or, when a label is at fault, none."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from django.db import transaction
 
 from annotation.models import Image, ImagePath, Project
-from annotation.services import files, projects, seeds
+from annotation.services import facts, files, projects, seeds
 from annotation.services.tables import LabelRow
+from training.capture import Capture, read_capture
 from training.sources import ImageSource, Skipped
 
 
@@ -23,27 +24,43 @@ def folder_rows(source: ImageSource) -> list[LabelRow]:
     return [LabelRow(path, path, label) for path, label in source.folder_labels().items()]
 
 
-def import_images(name: str, source: ImageSource | None, rows: Sequence[LabelRow] = ()) -> Report:
+def import_images(
+    name: str,
+    source: ImageSource | None,
+    rows: Sequence[LabelRow] = (),
+    burst_gap: float | None = None,
+) -> Report:
     projects.check_name(name)
     stored = dict(ImagePath.objects.filter(project__name=name).values_list("path", "image__sha256"))
     # Before the slow part, so that a mistyped row is reported at once.
     rows = seeds.match_rows(rows, source.paths if source else [], stored)
 
-    digests: dict[str, str] = {}
-    skipped: list[Skipped] = []
-    if source:
-        digests, skipped = source.scan(known=frozenset(stored.values()), keep=files.save_original)
+    captures: dict[str, Capture] = {}
+
+    def keep(digest: str, content: bytes) -> None:
+        files.save_original(digest, content)
+        captures[digest] = read_capture(content)
+
+    digests, skipped = (
+        source.scan(known=frozenset(stored.values()), keep=keep) if source else ({}, [])
+    )
     for path in [path for path in digests if stored.get(path, digests[path]) != digests[path]]:
         del digests[path]
         reason = "the project has another image by this path; import it from a folder higher up"
         skipped.append(Skipped(path, reason))
 
-    labelled, left_out = {row.path for row in rows}, {entry.path for entry in skipped}
+    labelled, left_out = {row.path for row in rows if row.label}, {each.path for each in skipped}
+    rows, digest_of = [row for row in rows if row.path not in left_out], stored | digests
+    stated = facts.read(rows, lambda path: files.read_original(digest_of[path]))
     with transaction.atomic():
         project = projects.get_or_create(name)
-        added = _add_images(project, digests)
+        added = _add_images(project, digests, captures)
         image_ids = dict(project.paths.values_list("path", "image_id"))
-        corrected = seeds.record(project, (r for r in rows if r.path not in left_out), image_ids)
+        corrected = seeds.record(project, (row for row in rows if row.label), image_ids)
+        facts.record(project, stated, image_ids)
+        if burst_gap is not None:
+            projects.configure(project, {"burst_gap": burst_gap})
+        facts.find_bursts(project)
     skipped = [
         Skipped(each.path, f"{each.reason}; its label was not used")
         if each.path in labelled
@@ -53,11 +70,14 @@ def import_images(name: str, source: ImageSource | None, rows: Sequence[LabelRow
     return Report(project, added, corrected, skipped)
 
 
-def _add_images(project: Project, digests: dict[str, str]) -> int:
+def _add_images(project: Project, digests: dict[str, str], captures: dict[str, Capture]) -> int:
     before = project.paths.count()
     Image.objects.bulk_create(
         # By digest: an id must say nothing of the folder, which is often the class.
-        (Image(project=project, sha256=digest) for digest in sorted(set(digests.values()))),
+        (
+            Image(project=project, sha256=digest, subject_sha256=digest, **asdict(captures[digest]))
+            for digest in sorted(captures.keys() & digests.values())
+        ),
         ignore_conflicts=True,
     )
     ids = dict(project.images.values_list("sha256", "pk"))

@@ -36,13 +36,16 @@ def _draw(run: Run, classifier: Classifier, questions: list[Question]) -> bool:
         backbones.located(classifier.backbones),
     )
     column = {category: number for number, category in enumerate(classifier.category_ids)}
-    features = backbones.library(names).load([question.image.sha256 for question in questions])
+    features = backbones.library(names).load(
+        [question.image.subject_sha256 for question in questions]
+    )
     for rows in chunks(range(len(questions)), _BATCH):
         batch = [questions[row] for row in rows]
         if rule:
             # The rendition is what the worker sees, and this has it made before anyone asks.
             images = [
-                open_image(files.rendition(each.image.sha256), DECODE_PIXELS) for each in batch
+                open_image(files.rendition(each.image.subject_sha256), DECODE_PIXELS)
+                for each in batch
             ]
             classes = [[column[each] for each in (q.proposed_id, *q.rivals)] for q in batch]
             explained = explain(

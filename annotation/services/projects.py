@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Max
 
 from annotation.models import Budget, Job, Project
 from annotation.services import backbones, queue, schedule, seeds
@@ -18,6 +17,8 @@ _SHAPES_QUESTIONS = {
     "threshold",
     "group_size",
     "target_accuracy",
+    "balanced",
+    "flag_unknowns",
     "show_class_names",
     "show_group_b",
     "outline",
@@ -46,10 +47,11 @@ def get_or_create(name: str) -> Project:
 
 def missing_seeds(project: Project) -> str:
     """Why no classifier can be trained yet, or nothing."""
-    seeded = set(seeds.trusted_labels(project).values())
+    used = project.categories.filter(pk__in=set(seeds.trusted_labels(project).values()))
+    seeded = [each for each in used if each.status.is_learnt]
     if len(seeded) >= 2:
         return ""
-    has = f"only '{project.categories.get(pk=seeded.pop())}' has any" if seeded else "it has none"
+    has = f"only '{seeded[0]}' has any" if seeded else "it has none"
     return (
         f"'{project}' needs seed labels for at least two classes, and {has}. Add them (five a "
         f"class is a good start) with: poser import {project} --labels FILE"
@@ -70,7 +72,7 @@ def start(
     configure(project, settings)
 
     if project.state == Project.State.FINISHED:
-        _count_rounds_anew(project)
+        queue.start_over(project)
     if project.state not in Project.ACTIVE_STATES:
         project.state = (
             Project.State.RUNNING if project.rounds.exists() else Project.State.PREPARING
@@ -97,9 +99,8 @@ def configure(project: Project, settings: Mapping[str, object]) -> None:
         raise PoserError("\n".join(faults)) from error
     project.save(update_fields=changed)
     if changed.keys() & _SHAPES_QUESTIONS:
-        queue.withdraw_unclaimed(project, with_gold=True)
         schedule.cancel(project, Job.Kind.RETRAIN)
-        _count_rounds_anew(project)
+        queue.start_over(project)
 
 
 def pause(project: Project) -> None:
@@ -108,11 +109,6 @@ def pause(project: Project) -> None:
     if not active.update(state=Project.State.PAUSED) and project.state != Project.State.PAUSED:
         raise PoserError(f"'{project}' is not running: it is {project.state}.")
     project.refresh_from_db()
-
-
-def _count_rounds_anew(project: Project) -> None:
-    project.first_round = (project.rounds.aggregate(last=Max("number"))["last"] or 0) + 1
-    project.save(update_fields=["first_round"])
 
 
 def _set_budget(project: Project, money: Mapping[str, int | None]) -> None:

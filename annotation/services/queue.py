@@ -1,6 +1,6 @@
 """The queue of questions."""
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, Max, OuterRef, QuerySet
 
 from annotation.models import Assignment, Project, Question, Worker
 
@@ -17,6 +17,16 @@ def new_to(worker: Worker, questions: QuerySet[Question]) -> QuerySet[Question]:
     return questions.filter(~Exists(taken))
 
 
-def withdraw_unclaimed(project: Project, *, with_gold: bool = False) -> None:
-    states = [*Question.UNCLAIMED, *([Question.State.TEMPLATE] if with_gold else [])]
-    project.questions.filter(state__in=states).update(state=Question.State.WITHDRAWN)
+def withdraw_unclaimed(project: Project) -> None:
+    project.questions.filter(state__in=Question.UNCLAIMED).update(state=Question.State.WITHDRAWN)
+
+
+def start_over(project: Project) -> None:
+    """What the waiting questions were made from has changed.
+
+    Rounds are counted anew, or the one cut short would look like one that taught nothing.
+    """
+    withdraw_unclaimed(project)
+    project.questions.filter(state=Question.State.TEMPLATE).update(state=Question.State.WITHDRAWN)
+    project.first_round = project.rounds.aggregate(last=Max("number", default=0))["last"] + 1
+    project.save(update_fields=["first_round"])

@@ -6,10 +6,9 @@ import time
 from django.conf import settings
 
 from annotation.models import Classifier, Job, Project, Question, Round
-from annotation.services import evidence, files, labels, projects, queue, review, schedule, tuning
+from annotation.services import evidence, files, labels, queue, review, schedule, tuning
 from annotation.services.jobs import Run
 from training import support
-from training.errors import PoserError
 from training.loop import Turn, take_turn
 from training.strategies import STRATEGIES
 
@@ -36,8 +35,6 @@ def compute_features(run: Run) -> None:
 
 def retrain(run: Run) -> None:
     project = run.project
-    if missing := projects.missing_seeds(project):
-        raise PoserError(missing)
     snapshot = evidence.Snapshot(project)
     if snapshot.library.missing(snapshot.digests):
         schedule.enqueue(project, Job.Kind.FEATURES)
@@ -45,6 +42,8 @@ def retrain(run: Run) -> None:
     turn = take_turn(STRATEGIES[project.strategy], snapshot.state)
     may_tune = not turn.questions and tuning.is_worth_trying(project)
     with run.publishing():
+        if snapshot.is_outdated:
+            return  # it is due again at once
         classifier = labels.publish(snapshot, turn.beliefs)
         review.refer(project, [snapshot.image_ids[row] for row in turn.for_experts])
         queue.withdraw_unclaimed(project)

@@ -32,7 +32,8 @@ def picture(token: str) -> Image | None:
     except signing.BadSignature:
         return None
     question = Question.objects.filter(pk=uuid.UUID(question_id)).first()
-    return Image.objects.get(pk=question.shown_image_ids[int(place)]) if question else None
+    shown = Image.objects.filter(experts_only=False)
+    return shown.filter(pk=question.shown_image_ids[int(place)]).first() if question else None
 
 
 def _question(question: Question) -> dict[str, Any]:

@@ -3,15 +3,13 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import PurePosixPath
 
-from annotation.models import Category, Project, Question, Verdict
+from annotation.models import Category, Project, Question, Status, Verdict
 from annotation.services import queue, review
-from annotation.services.tables import LabelRow
-from training.errors import PoserError
+from annotation.services.tables import LabelRow, refuse
 from training.sources import plain_path
-
-_FAULTS_SHOWN = 10
 
 
 def trusted_labels(project: Project) -> dict[int, int]:
@@ -28,28 +26,35 @@ def match_rows(rows: Iterable[LabelRow], *path_sets: Iterable[str]) -> list[Labe
         found = next(filter(None, (index.exactly(wanted) for index in indexes)), None)
         found = found or next(filter(None, (index.ending_with(wanted) for index in indexes)), [])
         if len(found) == 1:
-            matched.append(LabelRow(row.where, found[0], row.label))
+            matched.append(replace(row, path=found[0]))
         elif found:
             faults.append(f"{row.where}: '{row.path}' could be '{found[0]}' or '{found[1]}'")
         else:
             faults.append(f"{row.where}: there is no image '{row.path}'")
-    _refuse(faults)
+    refuse(faults)
     return matched
 
 
 def record(project: Project, rows: Iterable[LabelRow], image_ids: Mapping[str, int]) -> int:
     """Adds a verdict wherever the label is new or differs; returns how many were corrections."""
-    categories = {_class_key(each.name): each for each in project.categories.all()}
+    categories = {each.name.casefold(): each for each in project.categories.all()}
     chosen: dict[int, tuple[LabelRow, Category]] = {}
     faults = []
     for row in rows:
-        name = unicodedata.normalize("NFC", " ".join(row.label.split()))
+        name = tidy(row.label)
+        if row.others.get("source") in ("crowd", "model") and "confidence" in row.others:
+            faults.append(
+                f"{row.where}: this is an exported label, and no expert's. Keep "
+                "only the rows that an expert checked, "
+                "and delete the 'source' column"
+            )
+            continue
         if not 0 < len(name) <= Category.NAME_LENGTH:
             faults.append(f"{row.where}: a class name has 1 to {Category.NAME_LENGTH} characters")
             continue
-        if _class_key(name) not in categories:
-            categories[_class_key(name)] = project.categories.create(name=name)
-        category = categories[_class_key(name)]
+        if name.casefold() not in categories:
+            categories[name.casefold()] = project.categories.create(name=name)
+        category = categories[name.casefold()]
         first, first_category = chosen.setdefault(image_ids[row.path], (row, category))
         if category.name != name:
             faults.append(f"{row.where}: '{name}' and '{category}' differ only by case")
@@ -58,7 +63,7 @@ def record(project: Project, rows: Iterable[LabelRow], image_ids: Mapping[str, i
                 f"{row.where}: '{row.path}' is labelled '{name}', but the same image is "
                 f"'{first_category}' in {first.where}"
             )
-    _refuse(faults)
+    refuse(faults)
 
     current = trusted_labels(project)
     changed = {image: each for image, (_, each) in chosen.items() if current.get(image) != each.pk}
@@ -69,20 +74,15 @@ def record(project: Project, rows: Iterable[LabelRow], image_ids: Mapping[str, i
     review.settle(project, changed)
     if changed.keys() & current.keys():
         # They may show the corrected image as an example of its old class.
-        queue.withdraw_unclaimed(project, with_gold=True)
+        queue.start_over(project)
     settled = project.questions.filter(state__in=Question.UNCLAIMED, purpose=Question.Purpose.REAL)
     settled.filter(image__verdicts__isnull=False).update(state=Question.State.WITHDRAWN)
     return len(changed.keys() & current.keys())
 
 
-def _class_key(name: str) -> str:
-    return name.casefold()
-
-
-def _refuse(faults: list[str]) -> None:
-    if faults:
-        more = [f"and {len(faults) - _FAULTS_SHOWN} more"] if len(faults) > _FAULTS_SHOWN else []
-        raise PoserError("\n".join([*faults[:_FAULTS_SHOWN], *more, "Nothing was imported."]))
+def tidy(label: str) -> str:
+    name = unicodedata.normalize("NFC", " ".join(label.split()))
+    return name.lower() if name.lower() in Status.values[1:] else name
 
 
 class _PathIndex:

@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import Avg
 
 from annotation.channels import link
-from annotation.models import Job, Label, Project, Question
+from annotation.models import Job, Label, Project, Question, Status
 from annotation.services import schedule
 from training.money import usd
 
@@ -32,6 +32,8 @@ def summary(project: Project) -> dict[str, Any]:
         "round": current.number if current else 0,
         "questions_left": project.questions.filter(state__in=Question.UNANSWERED).count(),
         "estimated_accuracy": guessed.aggregate(mean=Avg("confidence"))["mean"],
+        "audit": _audit(project),
+        "unknown": guessed.filter(status=Status.UNKNOWN).count(),
         "waiting_for_experts": project.referrals.filter(cost=None, rank__isnull=False).count(),
         "expert_labels": project.referrals.exclude(cost=None).count(),
         "fine_tuning": tuning and f"{tuning.result}. {tuning.account}".strip(),
@@ -42,3 +44,11 @@ def summary(project: Project) -> dict[str, Any]:
         "invite": project.invite,
         "invite_url": link.invite_url(project),
     }
+
+
+def _audit(project: Project) -> dict[str, Any] | None:
+    if not project.audits.exists():
+        return None
+    from annotation.services import audits  # SciPy's statistics take longer than all the rest
+
+    return audits.report(project.audits.latest("pk"))

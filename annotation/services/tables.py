@@ -4,9 +4,9 @@ import csv
 import io
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TextIO
 
@@ -14,6 +14,7 @@ from training.errors import PoserError
 
 PATH_COLUMNS = ("path", "filepath", "imagepath", "filename", "file", "image")
 LABEL_COLUMNS = ("label", "class", "classname", "species", "category")
+_FAULTS_SHOWN = 10
 _DELIMITERS = ",;\t"
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
 
@@ -23,10 +24,11 @@ class LabelRow:
     where: str
     path: str
     label: str
+    others: Mapping[str, str] = field(default_factory=dict)
 
 
-def read_labels(file: Path) -> list[LabelRow]:
-    """Rows are numbered as a spreadsheet numbers them. A blank label is no label."""
+def read_labels(file: Path, *, needs_labels: bool = True) -> list[LabelRow]:
+    """Rows are numbered as a spreadsheet numbers them."""
     try:
         text = file.read_bytes().decode("utf-8-sig")
     except OSError as error:
@@ -39,10 +41,21 @@ def read_labels(file: Path) -> list[LabelRow]:
     for delimiter in _DELIMITERS:
         rows = _rows(file, text, delimiter)
         for _, header in rows:
-            columns = _column(header, PATH_COLUMNS), _column(header, LABEL_COLUMNS)
-            if columns[0] is not None and columns[1] is not None:
-                return list(_label_rows(rows, len(header), columns[0], columns[1]))
-    raise PoserError(f"{file} needs a header row with the columns 'path' and 'label'.")
+            path, label = _column(header, PATH_COLUMNS), _column(header, LABEL_COLUMNS)
+            if path is not None and (label is not None if needs_labels else len(header) > 1):
+                return list(_label_rows(rows, header, path, label if needs_labels else None))
+    wanted = "'path' and 'label'" if needs_labels else "'path' and at least one more"
+    raise PoserError(f"{file} needs a header row with the columns {wanted}.")
+
+
+def plain_name(column: str) -> str:
+    return re.sub(r"[\s_-]", "", column.lower())
+
+
+def refuse(faults: list[str]) -> None:
+    if faults:
+        more = [f"and {len(faults) - _FAULTS_SHOWN} more"] if len(faults) > _FAULTS_SHOWN else []
+        raise PoserError("\n".join([*faults[:_FAULTS_SHOWN], *more, "Nothing was changed."]))
 
 
 def _rows(file: Path, text: str, delimiter: str) -> Iterator[tuple[str, list[str]]]:
@@ -55,24 +68,29 @@ def _rows(file: Path, text: str, delimiter: str) -> Iterator[tuple[str, list[str
 
 
 def _column(header: list[str], names: Sequence[str]) -> int | None:
-    plain = [re.sub(r"[\s_-]", "", cell.lower()) for cell in header]
+    plain = [plain_name(cell) for cell in header]
     return next((plain.index(name) for name in names if name in plain), None)
 
 
 def _label_rows(
-    rows: Iterator[tuple[str, list[str]]], width: int, path_column: int, label_column: int
+    rows: Iterator[tuple[str, list[str]]], header: list[str], path_at: int, label_at: int | None
 ) -> Iterator[LabelRow]:
     for where, cells in rows:
-        if any(cells[width:]):
+        if any(cells[len(header) :]):
             raise PoserError(f"{where}: more cells than the header. Put quotes round a comma.")
-        cells += [""] * width
-        path, label = cells[path_column], cells[label_column]
+        cells += [""] * len(header)
+        path, label = cells[path_at], "" if label_at is None else cells[label_at]
         if "\n" in label:
             raise PoserError(f"{where}: the label runs over lines. Is a closing quote missing?")
         if label and not path:
             raise PoserError(f"{where}: the label '{label}' has no path.")
-        if label:
-            yield LabelRow(where, path, label)
+        others = {
+            name: cells[at]
+            for at, name in enumerate(header)
+            if name and at not in (path_at, label_at)
+        }
+        if path:
+            yield LabelRow(where, path, label, others)
 
 
 def write_csv(file: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> int:
@@ -80,7 +98,7 @@ def write_csv(file: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     count = 0
     with _replacing(file) as stream:
         writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(header)
+        writer.writerow(map(_guarded, header))
         for row in rows:
             writer.writerow([_guarded(cell) if isinstance(cell, str) else cell for cell in row])
             count += 1
@@ -111,7 +129,8 @@ def _replacing(file: Path) -> Iterator[TextIO]:
 
 def _guarded(cell: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
-    return f"'{cell}" if cell.startswith(_FORMULA_START) else cell
+    is_formula = cell.startswith(_FORMULA_START) and not re.fullmatch(r"[+-]\d*\.?\d+", cell)
+    return f"'{cell}" if is_formula else cell
 
 
 def _unguarded(cell: str) -> str:

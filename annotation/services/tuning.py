@@ -65,15 +65,15 @@ def _try(run: Run, tuning: Tuning) -> None:
         run.report(done, total)
         return not run.others_wait()
 
-    snapshot, device = evidence.Snapshot(run.project), settings.POSER_DEVICE
-    snapshot.library.complete(snapshot.digests, files.read_original, device)
+    device = settings.POSER_DEVICE
+    snapshot = evidence.complete_snapshot(run.project, device)
     trial = Trial(
         STRATEGIES[run.project.strategy],
         snapshot.state,
-        snapshot.digests,
+        [snapshot.digests[frame] for frame in snapshot.groups.shown],
         backbones.pretrained(run.project),
         files.read_original,
-        settings.POSER_FEATURES,
+        lambda names: snapshot.row_features(backbones.library(names), device),
         device,
     )
     finding = trial.run(backbones.tuning_folder(tuning), carry_on)

@@ -22,4 +22,4 @@ def picture(request: HttpRequest, token: str) -> HttpResponse:
     image = screens.picture(token)
     if image is None:
         raise Http404
-    return HttpResponse(files.rendition(image.sha256), content_type="image/jpeg")
+    return HttpResponse(files.rendition(image.subject_sha256), content_type="image/jpeg")

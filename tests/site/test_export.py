@@ -66,6 +66,8 @@ def test_images_and_classes_added_later_are_in_the_next_export(start, tmp_path, 
     rows = export()
 
     assert (rows["0.jpg"]["label"], rows["1.jpg"]["status"]) == ("'=1+1", "identified")
+    with pytest.raises(CommandError, match="this is an exported label, and no expert's"):
+        poser("import", "moths", "--labels", tmp_path / "out.csv")
     read_back = {row.path: row.label for row in tables.read_labels(tmp_path / "out.csv")}
     assert read_back["0.jpg"] == "=1+1"
 

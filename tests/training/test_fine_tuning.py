@@ -11,6 +11,7 @@ from tests.training.conftest import generated_features, seeded_state
 from tests.training.test_features import save_untrained
 from training.arrays import one_hot
 from training.features.backbones import load_backbone
+from training.features.library import Library
 from training.fine_tuning import trainer
 from training.fine_tuning.trial import Finding, Score, Trial
 from training.strategies import STRATEGIES
@@ -21,8 +22,12 @@ def test_a_trial_resumes_trains_on_no_judge_and_changes_only_the_later_layers(
 ):
     monkeypatch.setattr(trainer, "EPOCHS", 2)
     state, digests = seeded_state(moths.features, moths.dataset.truth, 8), list(moths.dataset.paths)
+
+    def features_by(names):
+        return moths.dataset.features(Library(moths.cache, names), "cpu")
+
     trial = Trial(
-        STRATEGIES["adaptive"], state, digests, [BACKBONE], moths.dataset.read, moths.cache, "cpu"
+        STRATEGIES["adaptive"], state, digests, [BACKBONE], moths.dataset.read, features_by, "cpu"
     )
     epochs = []
 

@@ -72,12 +72,14 @@ class Library:
         return done == len(keys)
 
     def load(self, keys: Sequence[str]) -> Features:
-        rows = [store.load(keys) for store in self._stores]
-        return Features(
-            [each.embeddings for each in rows],
-            [each.boxes for each in rows],
-            rows[0].thumbnails,
-            self._taught(keys),
+        place = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+        rows = [store.load(list(place)) for store in self._stores]
+        embeddings, boxes = [each.embeddings for each in rows], [each.boxes for each in rows]
+        features = Features(embeddings, boxes, rows[0].thumbnails, self._taught(list(place)))
+        return (
+            features
+            if len(place) == len(keys)
+            else features.take(np.array([place[key] for key in keys]))
         )
 
     def _taught(self, keys: Sequence[str]) -> Bools | None:

@@ -12,7 +12,7 @@ from training.arrays import Bools
 from training.classifier import NO_LABEL
 from training.disk import write_whole
 from training.errors import PoserError
-from training.features.library import Library
+from training.features.library import Features
 from training.features.names import LESSON_FILE, WEIGHTS_FILE, BackboneName
 from training.space import Space
 from training.state import Beliefs, State, Strategy
@@ -52,7 +52,7 @@ class Trial:
     digests: Sequence[str]
     pretrained: Sequence[str]  # the state's backbones, less any from an earlier trial
     read: Callable[[str], bytes]
-    cache: Path
+    features_by: Callable[[list[str]], Features]  # the state's rows, through these backbones
     device: str
 
     def run(
@@ -72,9 +72,7 @@ class Trial:
                 return None
 
         tuned = str(BackboneName(str(folder), BackboneName.parse(chosen["base"]).pixels))
-        library = Library(self.cache, [*self.pretrained, tuned])
-        library.complete(self.digests, self.read, self.device)
-        features = library.load(self.digests)
+        features = self.features_by([*self.pretrained, tuned])
         after = self.strategy.believe(replace(self.state, space=Space(features)))
         judges = self.state.is_trusted & ~np.isin(self.digests, chosen["digests"])
         return Finding(
@@ -84,6 +82,7 @@ class Trial:
     def _choose_lesson(self, beliefs: Beliefs) -> dict[str, object]:
         rng = self.state.random(_SAMPLE)
         is_settled = (beliefs.confidence >= _LEAST_CONFIDENCE) | (beliefs.exemplars != NO_LABEL)
+        is_settled &= beliefs.labels != NO_LABEL
         is_settled[rng.permutation(np.flatnonzero(self.state.is_trusted))[:_MOST_JUDGES]] = False
         rows = rng.permutation(np.flatnonzero(is_settled))[:_MOST_EXAMPLES]
         if len(rows) < _FEWEST_EXAMPLES:

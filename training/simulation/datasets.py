@@ -1,7 +1,7 @@
 """A labelled set of images, and its split into seeds, test images and the pool."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from training.features.library import Features, Library
 from training.sources import ImageSource, Skipped
 
 _MOST_TEST_IMAGES = 10
+_TAIL_RATIO = 30
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,31 @@ class Split:
     seeds: Ints
     pool: Ints
     test: Ints
+
+    def with_long_tail(self, truth: Ints, seed: int) -> "Split":
+        """The pool thinned geometrically, over the classes in a random order."""
+        rng = np.random.default_rng([seed, 4])
+        members = [self.pool[truth[self.pool] == each] for each in np.unique(truth[self.pool])]
+        members = [members[each] for each in rng.permutation(len(members))]
+        sizes = np.geomspace(len(members[0]), len(members[0]) / _TAIL_RATIO, len(members))
+        kept = [rows[: max(1, int(size))] for rows, size in zip(members, sizes, strict=True)]
+        return replace(self, pool=np.concatenate(kept))
+
+    def with_outsiders(self, truth: Ints, share: float, seed: int) -> "Split":
+        """Random classes lose their seeds and test images, until they are `share` of the pool."""
+        rng = np.random.default_rng([seed, 5])
+        order = rng.permutation(np.unique(truth))
+        held = np.cumsum(np.bincount(truth[self.pool], minlength=len(order))[order])
+        unseeded = order[: np.searchsorted(held, share * len(self.pool)) + 1]
+        if len(order) - len(unseeded) < 2:
+            raise PoserError("So many outsiders leave fewer than two classes. Lower --outsiders.")
+        seeds, inside, test = (
+            rows[~np.isin(truth[rows], unseeded)] for rows in vars(self).values()
+        )
+        outside = rng.permutation(np.setdiff1d(self.pool, inside))[
+            : round(len(inside) * share / (1 - share))
+        ]
+        return Split(seeds, np.concatenate([inside, outside]), test)
 
 
 @dataclass(frozen=True)

@@ -43,13 +43,15 @@ class Experiment:
     """One split of one dataset. Its rows are the seeds and the pool; test images stay outside."""
 
     def __init__(self, features: Features, truth: Ints, split: Split, seed: int) -> None:
+        seeded = np.unique(truth[split.seeds])
+        truth = np.where(np.isin(truth, seeded), np.searchsorted(seeded, truth), NO_LABEL)
         self.rows = np.sort(np.concatenate([split.seeds, split.pool]))
         self._truth, self._pool = truth[self.rows], np.isin(self.rows, split.pool)
         self._test_features, self._test_truth = features.take(split.test), truth[split.test]
         self._test_rows = split.test
         self.start = State(
             Space(features.take(self.rows)),
-            int(self._truth.max()) + 1,
+            len(seeded),
             np.where(self._pool, NO_LABEL, self._truth),
             Answers.of([]),
             Settings(),
@@ -110,17 +112,21 @@ class Experiment:
         return self.score(beliefs, features.take(self._test_rows))
 
     def score(self, beliefs: Beliefs, test: Features | None = None) -> dict[str, Any]:
-        truth, confidence = self._truth[self._pool], beliefs.confidence[self._pool]
-        right = beliefs.labels[self._pool] == truth
+        """Accuracies are over the members of the classes; flagging one is a mistake."""
+        truth, labels = self._truth[self._pool], beliefs.labels[self._pool]
+        confidence = beliefs.confidence[self._pool]
+        right, is_member = labels == truth, truth != NO_LABEL
         guesses = beliefs.head.probabilities((test or self._test_features).embeddings).argmax(
             axis=1
         )
         return {
-            "label_accuracy": float(right.mean()),
-            "macro_recall": scores.macro_recall(right, truth),
+            "label_accuracy": float(right[is_member].mean()),
+            "macro_recall": scores.macro_recall(right[is_member], truth[is_member]),
             "test_accuracy": float((guesses == self._test_truth).mean()) if len(guesses) else None,
             "estimated_accuracy": float(confidence.mean()),
             "calibration_error": scores.calibration_error(confidence, right),
+            "members_flagged": float((labels[is_member] == NO_LABEL).mean()),
+            **scores.outsider_scores(beliefs.outside[self._pool], right, ~is_member),
         }
 
     def _round_report(self, state: State, beliefs: Beliefs) -> dict[str, Any]:

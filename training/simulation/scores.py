@@ -1,6 +1,7 @@
 """Scoring against the truth."""
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 from training.arrays import Bools, Floats, Ints
 from training.simulation.crowds import Confusion
@@ -24,3 +25,12 @@ def confusion(answers: Answers, chance_right: Floats | Bools) -> Confusion:
     agreed, right = answers.value == AGREE, chance_right.astype(float)
     parts = right[agreed], 1 - right[agreed], right[~agreed], 1 - right[~agreed]
     return Confusion(*(float(part.sum()) for part in parts))
+
+
+def outsider_scores(chance: Floats, right: Bools, is_outsider: Bools) -> dict[str, float]:
+    if not is_outsider.any():
+        return {}
+    return {
+        "outsider_auroc": float(roc_auc_score(is_outsider, chance)),
+        "outsiders_flagged": float(right[is_outsider].mean()),
+    }

@@ -10,12 +10,13 @@ from training.sources import ImageSource, plain_path
 
 
 def read_split_lists(images: Path, seeds: Path, pool: Path, test: Path) -> tuple[Dataset, Split]:
+    """Pool images of a class with no seed are outsiders, as in the out-of-distribution setting."""
     source = ImageSource(images)
     known = {plain_path(path): path for path in source.paths}
     lists = [_read(file, known) for file in (seeds, pool, test)]
     labels = {path: label for each in lists for path, label in each.items()}
-    if unseeded := sorted(set(labels.values()) - set(lists[0].values())):
-        raise PoserError(f"{seeds} has no image of class {unseeded[0]}.")
+    if len(set(lists[0].values())) < 2:
+        raise PoserError(f"{seeds} needs images of two classes at least.")
     dataset = Dataset.labelled(source.only(labels), labels)
     # An image that two lists name stays in the first.
     part_of = {path: number for number, each in reversed(list(enumerate(lists))) for path in each}

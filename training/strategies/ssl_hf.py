@@ -40,7 +40,12 @@ class SslHf:
 
     def plan(self, state: State, beliefs: Beliefs) -> Plan:
         for_experts = sample_for_experts(state)
-        pool = state.askable & (beliefs.exemplars == NO_LABEL)
+        pool = (
+            state.askable
+            & state.showable
+            & ~np.isin(beliefs.labels, state.blank_classes)
+            & (beliefs.exemplars == NO_LABEL)
+        )
         pool[for_experts] = False
         passing = np.count_nonzero(
             pool & (beliefs.probabilities.max(axis=1) > state.settings.threshold)

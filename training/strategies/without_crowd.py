@@ -19,7 +19,13 @@ def beliefs_from(state: State, fit: Fit, settled: Ints) -> Beliefs:
     labels = np.where(settled == NO_LABEL, fit.probabilities.argmax(axis=1), settled)
     confidence = np.where(state.is_trusted, 1, fit.probabilities[np.arange(len(labels)), labels])
     return Beliefs(
-        fit.head, fit.probabilities, fit.probabilities, labels, confidence, exemplars=settled
+        fit.head,
+        fit.probabilities,
+        fit.probabilities,
+        labels,
+        confidence,
+        np.zeros(len(labels)),
+        settled,
     )
 
 

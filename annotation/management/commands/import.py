@@ -5,6 +5,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from annotation.management.base import PoserCommand, add_json_option
+from annotation.management.options import seconds
 from annotation.services import intake, projects, status, tables
 from training.errors import PoserError
 from training.sources import ImageSource
@@ -24,6 +25,18 @@ class Command(PoserCommand):
             action="store_true",
             help="take each image's folder as an expert's label for it",
         )
+        parser.add_argument(
+            "--facts",
+            type=Path,
+            metavar="FILE",
+            help="a CSV of paths with groups, boxes or your own columns",
+        )
+        parser.add_argument(
+            "--burst-gap",
+            type=seconds,
+            metavar="SECONDS",
+            help="tie together captures in one folder that are this close; 0 unties them",
+        )
         add_json_option(parser)
 
     def handle(self, **options: Any) -> None:
@@ -33,10 +46,12 @@ class Command(PoserCommand):
             if source is None:
                 raise PoserError("--labels-from-folders needs the folder or zip of images.")
             rows += intake.folder_rows(source)
-        if source is None and options["labels"]:
+        if options["facts"]:
+            rows += tables.read_labels(options["facts"], needs_labels=False)
+        if source is None and rows:
             projects.named(options["project"])
 
-        report = intake.import_images(options["project"], source, rows)
+        report = intake.import_images(options["project"], source, rows, options["burst_gap"])
         totals = status.totals(report.project)
         self.list_skipped(report.skipped)
         if report.corrected:

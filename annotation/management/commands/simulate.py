@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core.management.base import CommandParser
 
 from annotation.management.simulation import SimulationCommand, shown
-from training.features.library import Library
+from training.features.library import Features, Library
 from training.fine_tuning.trial import Trial
 from training.simulation.experiment import Experiment, Outcome, Setup
 from training.strategies import STRATEGIES
@@ -44,21 +44,24 @@ class Command(SimulationCommand):
     ) -> dict[str, Any]:
         digests, strategy = list(self.dataset.paths), STRATEGIES[setup.strategy]
         own = [digests[row] for row in experiment.rows]
+
+        def features_by(names: list[str]) -> Features:
+            return self.dataset.features(Library(settings.POSER_FEATURES, names), device)
+
         trial = Trial(
             strategy,
             outcome.state,
             own,
             self.backbones,
             self.dataset.read,
-            settings.POSER_FEATURES,
+            lambda names: features_by(names).take(experiment.rows),
             device,
         )
         with tempfile.TemporaryDirectory() as folder:
             finding = trial.run(Path(folder))
             assert finding is not None
-            library = Library(settings.POSER_FEATURES, [*self.backbones, finding.backbone])
             tuned = experiment.score_with(
-                self.dataset.features(library, device), outcome.state, strategy
+                features_by([*self.backbones, finding.backbone]), outcome.state, strategy
             )
         account = {
             "kept": finding.is_better,

@@ -3,6 +3,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from annotation.management.base import PoserCommand, add_json_option
+from annotation.management.wording import audit_sentence
 from annotation.models import Project
 from annotation.services import projects, status
 
@@ -42,6 +43,9 @@ def _lines(summary: dict[str, Any]) -> dict[str, str]:
         "Spent": f"${summary['spent_usd']:,.2f}"
         + ("" if budget is None else f" (budget ${budget:,.2f})"),
         "Accuracy": estimate and f"{estimate:.1%} by the model's own estimate, which is no audit",
+        "Audit": summary["audit"] and audit_sentence(summary["audit"]),
+        "Unknown": summary["unknown"]
+        and "{unknown:,}; 'poser unknowns' lists them".format(**summary),
         "Experts": waiting and f"{waiting:,} images wait for a label; 'poser review' lists them",
         "Tuning": summary["fine_tuning"],
         "Invite": summary["invite_url"],

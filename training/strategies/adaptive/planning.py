@@ -39,12 +39,13 @@ def plan(state: State, posterior: Posterior) -> Plan:
         )
 
     proposed, gain = _best_questions(state, posterior)
-    worth_asking = state.askable & (gain >= (_LEAST_GAIN if is_checked else 0))
+    worth_asking = state.askable & state.showable & (gain >= (_LEAST_GAIN if is_checked else 0))
     images = _best(gain, worth_asking, _round_size(state))
 
     # An expert takes an image once their dollar does more than the crowd's last one would.
     crowd_per_dollar = gain[images].mean() / state.answer_price if len(images) else 0
-    doubt = 1 - (posterior.probabilities**2).sum(axis=1)
+    chances = posterior.probabilities
+    doubt = state.sizes * ((chances * (1 - chances)) @ posterior.worth)
     worth_referring = state.askable & (
         doubt >= max(_LEAST_EXPERT_GAIN, crowd_per_dollar * state.expert_price)
     )
@@ -78,8 +79,9 @@ def _best_questions(state: State, posterior: Posterior) -> tuple[Ints, Floats]:
 
     chance = probabilities[rows, candidates].astype(float)
     # The squared move of the posterior, per unit of move in the proposed class's own chance.
-    others = (probabilities.astype(float) ** 2).sum(axis=1, keepdims=True) - chance**2
-    reach = (1 - chance) ** 2 + np.maximum(others, 0)
+    worth = posterior.worth[candidates]
+    others = (probabilities.astype(float) ** 2 @ posterior.worth)[:, None] - worth * chance**2
+    reach = np.reshape(state.sizes, (-1, 1)) * (worth * (1 - chance) ** 2 + np.maximum(others, 0))
     agrees = chance * if_right + (1 - chance) * if_wrong
     gain = (chance * (if_right - if_wrong)) ** 2 / (agrees * (1 - agrees)) * reach
 
@@ -88,6 +90,10 @@ def _best_questions(state: State, posterior: Posterior) -> tuple[Ints, Floats]:
     # What one worker could not judge, the next often cannot either.
     gain *= 0.5 ** _occurrences(pairs, asked[answers.value == DONT_KNOW])
     gain[_occurrences(pairs, asked) >= _MOST_ASKED] = -1
+    gain[
+        ~np.isin(candidates, state.trusted[state.showable])
+        | np.isin(candidates, state.blank_classes)
+    ] = -1
     if len(state.present):
         gain[
             _occurrences(pairs, asked[np.isin(answers.worker, state.present)]) >= len(state.present)
@@ -107,9 +113,12 @@ def _round_size(state: State) -> int:
 
 def _gold(state: State, posterior: Posterior) -> Gold | None:
     """Seeds put as questions: half with their own class, half with their nearest look-alike."""
-    counts = np.bincount(state.trusted[state.is_trusted], minlength=state.classes)
+    is_shown = state.is_trusted & state.showable & ~np.isin(state.trusted, state.blank_classes)
+    counts = np.bincount(state.trusted[is_shown], minlength=state.classes)
     # With too few others of its class, a short Group A would give a gold question away.
-    fit = np.flatnonzero(state.is_seed & (counts[state.trusted] > state.settings.group_size))
+    fit = np.flatnonzero(
+        is_shown & state.is_seed & (counts[state.trusted] > state.settings.group_size)
+    )
     shuffled = state.random(_GOLD).permutation(fit)
     images = shuffled[np.sort(np.unique(state.trusted[shuffled], return_index=True)[1])][
         :_GOLD_A_ROUND

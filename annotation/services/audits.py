@@ -1,0 +1,138 @@
+"""Measuring the labels: experts judge a random sample of them, blind."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from django.db import transaction
+
+from annotation.models import Audit, AuditItem, AuditVerdict, Label, Project, Status
+from annotation.services import evidence, labels, seeds, tables
+from training.audit import draw_sample, estimate
+from training.errors import PoserError
+
+
+def draw(project: Project, size: int, device: str, *, stratified: bool, afresh: bool) -> Audit:
+    """Returns the present sample, unless the labels have changed and it is done with.
+
+    The same labels never get a second sample, so nobody can draw until they like the figure.
+    """
+    labels.current_classifier(project, device)
+    with transaction.atomic():
+        present = latest(project)
+        if present and not (is_stale(present) and (afresh or _verdicts(present))):
+            return present
+        guessed = Label.objects.filter(image__project=project).exclude(source=Label.Source.EXPERT)
+        frozen = list(guessed.order_by("image").values_list("image", "category__name"))
+        if not frozen:
+            raise PoserError(
+                f"Every label of '{project}' is an expert's, so there is none to audit."
+            )
+        names = [name or Status.UNKNOWN.value for _, name in frozen]
+        strata = np.unique(names, return_inverse=True)[1] * stratified
+        rows, weights = draw_sample(strata, size, np.random.default_rng())
+        audit = project.audits.create(
+            classifier=project.classifiers.filter(is_for_gold=False).latest("pk"),
+            is_stratified=stratified,
+            population=Counter(names),
+        )
+        AuditItem.objects.bulk_create(
+            AuditItem(audit=audit, image_id=frozen[row][0], label=names[row], weight=weight)
+            for row, weight in zip(rows, weights.tolist(), strict=True)
+        )
+        return audit
+
+
+def latest(project: Project) -> Audit | None:
+    return project.audits.order_by("pk").last()
+
+
+def paths(audit: Audit) -> list[str]:
+    return [
+        each.image.first_path
+        for each in audit.items.order_by("pk").prefetch_related("image__paths")
+    ]
+
+
+def is_stale(audit: Audit) -> bool:
+    """Whether the labels have changed, or evidence has come that may change them."""
+    now = audit.project.latest_classifier or audit.classifier
+    is_derived = now.evidence == evidence.fingerprint(audit.project)
+    return not is_derived or now.labels_digest != audit.classifier.labels_digest
+
+
+@transaction.atomic
+def record_verdicts(audit: Audit, rows: Sequence[tables.LabelRow]) -> None:
+    image_of = dict(audit.project.paths.values_list("path", "image"))
+    items = {each.image_id: each.pk for each in audit.items.all()}
+    given: dict[int, tables.LabelRow] = {}
+    faults = []
+    for row in seeds.match_rows(
+        rows, [path for path in image_of if image_of[path] in items], image_of
+    ):
+        if image_of[row.path] not in items:
+            faults.append(f"{row.where}: '{row.path}' is not in the audit's sample")
+        elif (first := given.setdefault(items[image_of[row.path]], row)).label != row.label:
+            faults.append(f"{row.where}: the same image is '{first.label}' in {first.where}")
+    tables.refuse(faults)
+    known = _verdicts(audit)
+    AuditVerdict.objects.bulk_create(
+        AuditVerdict(item_id=item, label=seeds.tidy(row.label))
+        for item, row in given.items()
+        # A blank never takes back a verdict: two experts may each fill in half of the list.
+        if item not in known or seeds.tidy(row.label) not in ("", known[item])
+    )
+
+
+def report(audit: Audit) -> dict[str, Any]:
+    """An image with no verdict, or one that the expert could not identify, is a skip."""
+    items, verdicts = list(audit.items.all()), _verdicts(audit)
+    classes = {
+        name.casefold()
+        for name in audit.project.categories.filter(
+            pk__in=audit.classifier.category_ids
+        ).values_list("name", flat=True)
+    }
+    said = [verdicts.get(each.pk, "").casefold() for each in items]
+    skipped = np.isin(said, ["", Status.UNIDENTIFIABLE])
+    # To name a species that the project lacks is to say that it is unknown.
+    meant = [each if each in classes else Status.UNKNOWN for each in said]
+    right = (
+        np.array([each.label.casefold() == word for each, word in zip(items, meant, strict=True)])
+        & ~skipped
+    )
+    weights, names = (
+        np.array([each.weight for each in items]),
+        np.array([each.label for each in items]),
+    )
+
+    def figures(chosen: Any) -> dict[str, Any] | None:
+        found = estimate(weights[chosen], right[chosen], skipped[chosen])
+        counts = {"audited": int((~skipped[chosen]).sum()), "skipped": int(skipped[chosen].sum())}
+        return {**asdict(found), **counts} if found else None
+
+    nothing = {"accuracy": None, "low": None, "high": None, "audited": 0, "skipped": len(items)}
+    return {
+        **(figures(slice(None)) or nothing),
+        "population": sum(audit.population.values()),
+        "stratified": audit.is_stratified,
+        "stale": is_stale(audit),
+        "classes": {
+            name: figures(names == name) or "unaudited" for name in sorted(audit.population)
+        },
+        "other_names": sorted(
+            {
+                each
+                for each in verdicts.values()
+                if each.casefold() not in {"", *classes, *Status.values}
+            }
+        ),
+    }
+
+
+def _verdicts(audit: Audit) -> dict[int, str]:
+    return dict(
+        AuditVerdict.objects.filter(item__audit=audit).order_by("pk").values_list("item", "label")
+    )

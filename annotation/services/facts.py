@@ -1,0 +1,139 @@
+"""What a table says of an image beside its label: its group, its box, who may see it, and more."""
+
+import hashlib
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import groupby
+from pathlib import PurePosixPath
+from typing import Any
+
+from django.db.models import F
+
+from annotation.models import Assignment, Image, Project, Question
+from annotation.services import files, queue, tables, work
+from annotation.services.tables import LabelRow
+from training.images import UnreadableImage, cut_out
+
+BOX_COLUMNS = ("x", "y", "width", "height")
+_YES, _NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0")
+
+
+@dataclass
+class Facts:
+    row: LabelRow
+    fields: dict[str, Any] = field(default_factory=dict)  # of Image; a blank cell changes nothing
+    extra: dict[str, str] = field(default_factory=dict)
+
+
+def read(rows: Iterable[LabelRow], content_of: Callable[[str], bytes]) -> list[Facts]:
+    """Also cuts out each box, which is too slow for a transaction."""
+    found, faults = [], []
+    for row in rows:
+        try:
+            facts = _parse(row)
+            if box := facts.fields.get("box"):
+                subject = cut_out(content_of(row.path), box)
+                facts.fields["subject_sha256"] = hashlib.sha256(subject).hexdigest()
+                files.save_original(facts.fields["subject_sha256"], subject)
+            found.append(facts)
+        except (UnreadableImage, ValueError) as error:
+            faults.append(f"{row.where}: {error}")
+    tables.refuse(faults)
+    return [each for each in found if each.fields or each.extra]
+
+
+def _parse(row: LabelRow) -> Facts:
+    cells = {tables.plain_name(name): value for name, value in row.others.items()}
+    facts, used = Facts(row), {"group", "expertsonly"}
+    if cells.get("group"):
+        facts.fields["group"] = cells["group"]
+    if mark := cells.get("expertsonly", "").lower():
+        if mark not in _YES + _NO:
+            raise ValueError(f"experts_only is '{mark}', and must be yes or no")
+        facts.fields["experts_only"] = mark in _YES
+    if all(name in cells for name in BOX_COLUMNS):
+        used |= set(BOX_COLUMNS)
+        if any(cells[name] for name in BOX_COLUMNS):
+            facts.fields["box"] = [_number(name, cells[name]) for name in BOX_COLUMNS]
+    facts.extra = {
+        name: value
+        for name, value in row.others.items()
+        if value and tables.plain_name(name) not in used
+    }
+    return facts
+
+
+def _number(name: str, text: str) -> float:
+    try:
+        if math.isfinite(float(text)):
+            return float(text)
+    except ValueError:
+        pass
+    raise ValueError(f"the box's {name} is '{text}', and must be a number such as 12.5")
+
+
+def record(project: Project, found: list[Facts], image_ids: Mapping[str, int]) -> None:
+    if not found:
+        return
+    images, paths = project.images.in_bulk(), {each.path: each for each in project.paths.all()}
+    stated: dict[tuple[int, str], Facts] = {}
+    changed, faults = {}, []
+    for facts in found:
+        image = images[image_ids[facts.row.path]]
+        paths[facts.row.path].extra |= facts.extra
+        for name, value in facts.fields.items():
+            first = stated.setdefault((image.pk, name), facts)
+            if first.fields[name] != value and name != "subject_sha256":
+                faults.append(
+                    f"{facts.row.where}: the same image has another {name} in {first.row.where}"
+                )
+            if getattr(image, name) != value:
+                setattr(image, name, value)
+                changed[image.pk] = image
+    tables.refuse(faults)
+    project.paths.bulk_update(
+        [paths[each.row.path] for each in found if each.extra], ["extra"], 500
+    )
+    Image.objects.bulk_update(
+        changed.values(), ["group", "experts_only", "box", "subject_sha256"], 500
+    )
+    if changed:
+        _note_change(project)
+        _take_back(project, {each.pk for each in changed.values() if each.experts_only})
+
+
+def find_bursts(project: Project) -> None:
+    """Ties together the captures in one folder that follow each other within the project's gap."""
+    timed = project.paths.exclude(image__captured_at="").values_list(
+        "path", "image__captured_at", "image"
+    )
+    frames = sorted((str(PurePosixPath(path).parent), time, image) for path, time, image in timed)
+    bursts = {}
+    for folder, inside in groupby(frames if project.burst_gap else [], lambda frame: frame[0]):
+        last, name = None, ""
+        for _, time, image in inside:
+            taken = datetime.fromisoformat(time)
+            if last is None or (taken - last).total_seconds() > project.burst_gap:
+                name = f"{folder} {time}"
+            bursts[image], last = name, taken
+    changed = [
+        Image(pk=image, burst=bursts.get(image, ""))
+        for image, burst in project.images.values_list("pk", "burst")
+        if burst != bursts.get(image, "")
+    ]
+    if Image.objects.bulk_update(changed, ["burst"], 500):
+        _note_change(project)
+
+
+def _note_change(project: Project) -> None:
+    Project.objects.filter(pk=project.pk).update(facts_version=F("facts_version") + 1)
+    queue.start_over(project)
+
+
+def _take_back(project: Project, hidden: set[int]) -> None:
+    held = project.questions.filter(state=Question.State.HELD)
+    showing = [each.pk for each in held if hidden.intersection(each.shown_image_ids)]
+    work.release(project, Assignment.objects.filter(question__in=showing))
+    project.questions.filter(pk__in=showing).update(state=Question.State.WITHDRAWN)

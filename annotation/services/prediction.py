@@ -1,0 +1,48 @@
+"""A project's classifier on new images."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from annotation.models import Project
+from annotation.services import backbones, facts, files, labels, seeds, tables
+from training.head import Head
+from training.sources import ImageSource, Skipped
+
+
+def predict(
+    project: Project,
+    source: ImageSource,
+    boxes: Sequence[tables.LabelRow],
+    output: Path,
+    device: str,
+) -> tuple[int, list[Skipped]]:
+    """Returns the number of rows written, and the files left out."""
+    tables.check_writable(output)
+    boxes = seeds.match_rows(boxes, source.paths)
+    classifier = labels.current_classifier(project, device)
+    digests, skipped = source.scan()
+    path_of = {digest: path for path, digest in digests.items()}
+    for each in facts.read((row for row in boxes if row.path in digests), source.read):
+        digests[each.row.path] = each.fields.get("subject_sha256", digests[each.row.path])
+
+    def read(digest: str) -> bytes:
+        return source.read(path_of[digest]) if digest in path_of else files.read_original(digest)
+
+    rows = []
+    if keys := list(digests.values()):
+        library = backbones.library(classifier.backbones)
+        library.complete(keys, read, device)
+        head, categories = (
+            Head.from_bytes(files.read(classifier.weights)),
+            project.categories.in_bulk(),
+        )
+        probabilities = head.probabilities(library.load(keys).embeddings)
+        rows = [
+            (
+                path,
+                categories[classifier.category_ids[row.argmax()]].name,
+                round(float(row.max()), 4),
+            )
+            for path, row in zip(digests, probabilities, strict=True)
+        ]
+    return tables.write_csv(output, ("path", "label", "confidence"), rows), skipped
