@@ -7,7 +7,7 @@ from training.arrays import Floats
 # Sizes that differ by no more than this, in natural logs, may be the classifier's own error.
 _NOISE = 0.3
 # Self-training feeds the estimate back to itself; at full strength it starves the rare classes.
-_STRENGTH = 1.0
+_STRENGTH = 0.7
 
 
 def log_class_sizes(posterior: Floats) -> Floats:

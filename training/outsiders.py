@@ -8,7 +8,7 @@ outsiders only as far as its own novelties go beyond theirs.
 import numpy as np
 from scipy.special import expit
 
-from training.arrays import Floats
+from training.arrays import Bools, Floats, Ints
 from training.state import State
 
 _MOST_LABELLED = 5000
@@ -22,14 +22,16 @@ _STEEPNESS = 3.0
 _ALIEN_SIMILARITY, _ALIEN_STEEPNESS = 0.15, 40
 
 
-def outsider_chances(state: State) -> Floats:
+def outsider_chances(state: State, guesses: Ints) -> Floats:
+    """`guesses` is each image's likeliest class."""
     is_member = state.is_seed & ~state.is_only_label
     if not state.settings.flag_unknowns or is_member.sum() < _FEWEST_SEEDS:
         return np.zeros(len(is_member))
     similarity = _similarity_to_labelled(state)
     novelty = np.log(1.01 - similarity)
     scaled = (novelty - np.median(novelty[is_member])) / max(novelty[is_member].std(), 1e-6)
-    chances = expit(_STEEPNESS * (scaled - _edge(scaled[is_member], scaled[~state.is_seed])))
+    edge = _edge(scaled, is_member, np.where(state.is_trusted, state.trusted, guesses))
+    chances = expit(_STEEPNESS * (scaled - edge))
     alien = min(_ALIEN_SIMILARITY, similarity[is_member].min() / 2)
     chances = np.maximum(chances, expit(_ALIEN_STEEPNESS * (alien - similarity)))
     return np.where(state.is_trusted, 0, chances.clip(max=0.999))
@@ -53,14 +55,16 @@ def _similarity_to_labelled(state: State) -> Floats:
     return np.where(is_itself, second[around], first[around]).mean(axis=1)
 
 
-def _edge(seeds: Floats, pool: Floats) -> float:
-    """Seeds thin out among the images where outsiders begin; this fits where that is."""
+def _edge(novelty: Floats, is_seed: Bools, classes: Ints) -> float:
+    """Seeds thin out among the images where outsiders begin; this fits where that is.
+
+    Seeds are compared within their class: in a common one, members lie further from its few seeds.
+    """
 
     def log_likelihood(edge: float) -> float:
         """Of which images are the seeds, if only members can be."""
-        inside = expit(_STEEPNESS * (edge - seeds))
-        everyone = inside.sum() + expit(_STEEPNESS * (edge - pool)).sum()
-        return float(np.log(inside / everyone + 1e-30).sum())
+        inside = expit(_STEEPNESS * (edge - novelty)) + 1e-30
+        return float(np.log(inside / np.bincount(classes, inside)[classes])[is_seed].sum())
 
     best = max(_EDGES, key=log_likelihood)
     return best if log_likelihood(best) - log_likelihood(np.inf) >= _LEAST_EVIDENCE else np.inf

@@ -15,3 +15,7 @@ class Settings:
     target_accuracy: float | None = None
     balanced: bool = False
     flag_unknowns: bool = True
+
+
+# The one reason to stop that the site undoes by itself.
+NEEDS_NEW_WORKERS = "More answers from these workers would no longer help; a new one reopens it."

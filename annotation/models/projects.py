@@ -79,6 +79,7 @@ class Project(models.Model):
     facts_version = models.PositiveIntegerField(
         default=0, help_text="Counts changes of groups and boxes."
     )
+    listed_cores = models.JSONField(default=list, blank=True, help_text="Of the unknown clusters.")
     show_class_names = models.BooleanField(default=False)
     show_group_b = models.BooleanField("show Group B", default=True)
     outline = models.CharField(max_length=10, choices=Outline, default=Outline.SHARED)

@@ -22,7 +22,7 @@ def draw(project: Project, size: int, device: str, *, stratified: bool, afresh: 
     labels.current_classifier(project, device)
     with transaction.atomic():
         present = latest(project)
-        if present and not (is_stale(present) and (afresh or _verdicts(present))):
+        if present and not (is_stale(present) and (afresh or _is_complete(present))):
             return present
         guessed = Label.objects.filter(image__project=project).exclude(source=Label.Source.EXPERT)
         frozen = list(guessed.order_by("image").values_list("image", "category__name"))
@@ -130,6 +130,10 @@ def report(audit: Audit) -> dict[str, Any]:
             }
         ),
     }
+
+
+def _is_complete(audit: Audit) -> bool:
+    return len(_verdicts(audit)) == audit.items.count()
 
 
 def _verdicts(audit: Audit) -> dict[int, str]:

@@ -41,22 +41,26 @@ def unknown_clusters(project: Project, device: str) -> list[list[str]]:
             if each in snapshot.row_of
         ]
     ).astype(int)
-    return [
+    clusters = [
         [path_of[snapshot.image_ids[row]] for row in each] for each in cluster(snapshot.state, rows)
     ]
+    # Clusters shift with every answer, and only what the expert saw may carry their label.
+    project.listed_cores = [each[:CORE] for each in clusters]
+    project.save(update_fields=["listed_cores"])
+    return clusters
 
 
-def name_cluster(project: Project, path: str, name: str, device: str) -> list[str]:
-    """Makes seeds of the core of the cluster that holds `path`. The classifier finds the rest."""
+def name_cluster(project: Project, path: str, name: str) -> list[str]:
+    """Makes seeds of the core that was last listed with `path`. The classifier finds the rest."""
     first_path = _first_paths(project)[_image_at(project, path)]
-    found = [each for each in unknown_clusters(project, device) if first_path in each]
+    found = [each for each in project.listed_cores if first_path in each]
     if not found:
-        raise PoserError(f"'{path}' is in no cluster of unknown images now. List them again.")
-    core = found[0][:CORE]
+        raise PoserError(f"'{path}' is not among the images that 'poser unknowns' last listed.")
+    core = found[0]
     with transaction.atomic():
         image_ids = dict(project.paths.filter(path__in=core).values_list("path", "image"))
         seeds.record(project, [LabelRow("--name", each, name) for each in core], image_ids)
-    return core
+    return list(core)
 
 
 def _image_at(project: Project, path: str) -> int:

@@ -1,6 +1,7 @@
 """A project's evidence as arrays for a strategy, with the way back to the database's ids."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from django.db import transaction
@@ -60,11 +61,13 @@ class Snapshot:
         self.category_ids = sorted(
             each for each in set(self.verdicts.values()) if self.statuses[each].is_learnt
         )
-        learnt = {None, *self.category_ids}
-        images = project.images.order_by("pk").values_list(
-            "pk", "subject_sha256", "group", "burst", "experts_only", named=True
+        images = list(
+            project.images.order_by("pk").values_list(
+                "pk", "subject_sha256", "group", "burst", "experts_only", named=True
+            )
         )
-        self.frames = [each for each in images if self.verdicts.get(each.pk) in learnt]
+        self.set_aside = self._set_aside(images)
+        self.frames = [each for each in images if each.pk not in self.set_aside]
         self.digests = [each.subject_sha256 for each in self.frames]
 
         self._answers = list(
@@ -161,13 +164,29 @@ class Snapshot:
             sizes=self.groups.sizes,
         )
 
+    def _set_aside(self, images: list[Any]) -> dict[int, int]:
+        """The unknown and unidentifiable, with their groups unless an expert named a frame."""
+        of_group: dict[object, int] = {}
+        for image in images:
+            status = self.statuses.get(self.verdicts.get(image.pk, 0), Status.EMPTY)
+            if status != Status.EMPTY and of_group.get(_group_key(image)) not in self.category_ids:
+                of_group[_group_key(image)] = self.verdicts[image.pk]
+        said = {
+            each.pk: self.verdicts.get(each.pk) or of_group.get(_group_key(each)) for each in images
+        }
+        return {
+            image: each
+            for image, each in said.items()
+            if each and not self.statuses[each].is_learnt
+        }
+
     def _grouped(self, features: Features) -> Groups:
         """A frame leaves its group if an expert called it empty, or not what its fellows are."""
         numbers: dict[object, int] = {}
         class_of: dict[object, int] = {}
         group_ids = []
         for frame in self.frames:
-            key: object = ("group", frame.group) if frame.group else frame.burst or frame.pk
+            key = _group_key(frame)
             verdict = self.verdicts.get(frame.pk)
             if verdict and (
                 self.statuses[verdict] == Status.EMPTY
@@ -177,6 +196,10 @@ class Snapshot:
             group_ids.append(numbers.setdefault(key, len(numbers)))
         is_labelled = np.array([each.pk in self.verdicts for each in self.frames])
         return Groups.of(features, np.array(group_ids), is_labelled)
+
+
+def _group_key(image: Any) -> object:
+    return ("group", image.group) if image.group else image.burst or image.pk
 
 
 def _held_images(project: Project) -> list[int]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -32,20 +33,40 @@ def read(rows: Iterable[LabelRow], content_of: Callable[[str], bytes]) -> list[F
     found, faults = [], []
     for row in rows:
         try:
-            facts = _parse(row)
-            if box := facts.fields.get("box"):
-                subject = cut_out(content_of(row.path), box)
-                facts.fields["subject_sha256"] = hashlib.sha256(subject).hexdigest()
-                files.save_original(facts.fields["subject_sha256"], subject)
-            found.append(facts)
-        except (UnreadableImage, ValueError) as error:
+            found.append(_parse(row))
+        except ValueError as error:
             faults.append(f"{row.where}: {error}")
+    # A detector may find several things in one image, and the largest is taken for the subject.
+    boxed = sorted(
+        (each for each in found if "box" in each.fields),
+        key=lambda each: math.prod(each.fields["box"][2:]),
+    )
+    largest = {each.row.path: each for each in boxed}
+    for facts in boxed:
+        if facts is not largest[facts.row.path]:
+            del facts.fields["box"]
+            facts.extra = {}
+            continue
+        try:
+            subject = cut_out(content_of(facts.row.path), facts.fields["box"])
+        except UnreadableImage as error:
+            faults.append(f"{facts.row.where}: {error}")
+            continue
+        facts.fields["subject_sha256"] = hashlib.sha256(subject).hexdigest()
+        files.save_original(facts.fields["subject_sha256"], subject)
     tables.refuse(faults)
     return [each for each in found if each.fields or each.extra]
 
 
 def _parse(row: LabelRow) -> Facts:
     cells = {tables.plain_name(name): value for name, value in row.others.items()}
+    for name in row.others:
+        # Passed through as the user's own column, a slip here would put secrets before the crowd.
+        if re.fullmatch(
+            r"(?!expertsonly)(experts?only|onlyexperts?|forexperts?(only)?)",
+            tables.plain_name(name),
+        ):
+            raise ValueError(f"the column '{name}' must be named experts_only")
     facts, used = Facts(row), {"group", "expertsonly"}
     if cells.get("group"):
         facts.fields["group"] = cells["group"]
@@ -102,6 +123,21 @@ def record(project: Project, found: list[Facts], image_ids: Mapping[str, int]) -
     if changed:
         _note_change(project)
         _take_back(project, {each.pk for each in changed.values() if each.experts_only})
+
+
+def describe(found: list[Facts]) -> str:
+    """What was understood, so that a column that was not can be noticed."""
+    counts = {
+        words: sum(bool(each.fields.get(name)) for each in found)
+        for name, words in (
+            ("group", "in groups"),
+            ("box", "with a box"),
+            ("experts_only", "for experts only"),
+        )
+    }
+    own = ", ".join(dict.fromkeys(name for each in found for name in each.extra)) or "none"
+    understood = ", ".join(f"{words}: {count:,}" for words, count in counts.items())
+    return f"Images {understood}. Your own columns: {own}."
 
 
 def find_bursts(project: Project) -> None:

@@ -18,6 +18,7 @@ class Report:
     added: int
     corrected: int
     skipped: list[Skipped]
+    facts: str
 
 
 def folder_rows(source: ImageSource) -> list[LabelRow]:
@@ -67,7 +68,7 @@ def import_images(
         else each
         for each in skipped
     ]
-    return Report(project, added, corrected, skipped)
+    return Report(project, added, corrected, skipped, facts.describe(stated) if stated else "")
 
 
 def _add_images(project: Project, digests: dict[str, str], captures: dict[str, Capture]) -> int:

@@ -10,7 +10,7 @@ from django.db import OperationalError, connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from annotation.models import Budget, Job, Project
+from annotation.models import Budget, Job, Project, Tuning
 from annotation.services import schedule
 from training.errors import PoserError
 
@@ -91,7 +91,13 @@ def run(job_id: int, handlers: Mapping[str, Callable[[Run], None]]) -> None:
 def fail(jobs: QuerySet[Job], cause: str) -> None:
     for job in jobs.select_related("project"):
         logger.error("%s failed: %s", job.project, cause)
-        Project.objects.filter(pk=job.project_id).update(state=Project.State.FAILED, reason=cause)
+        if job.kind == Job.Kind.TUNING:  # the project does very well without
+            pending = job.project.tunings.filter(result=Tuning.Result.PENDING)
+            pending.update(result=Tuning.Result.FAILED, account=cause)
+        else:
+            Project.objects.filter(pk=job.project_id).update(
+                state=Project.State.FAILED, reason=cause
+            )
     jobs.update(state=Job.State.FAILED, error=cause)
 
 

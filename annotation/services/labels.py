@@ -62,6 +62,8 @@ def _derive(snapshot: evidence.Snapshot, beliefs: Beliefs) -> Iterator[Label]:
 
     for image, category in snapshot.verdicts.items():
         yield label(image, category, 1, Label.Source.EXPERT)
+    for image in snapshot.set_aside.keys() - snapshot.verdicts.keys():
+        yield label(image, snapshot.set_aside[image], 1, Label.Source.MODEL)
 
     state, rows = snapshot.state, snapshot.groups.row_of
     classes, confidence = beliefs.labels[rows], beliefs.confidence[rows]

@@ -10,10 +10,13 @@ def planned(project: Project) -> QuerySet[Question]:
 
 
 def new_to(worker: Worker, questions: QuerySet[Question]) -> QuerySet[Question]:
-    """Nobody judges the same class for the same image twice, whatever the groups show."""
+    """Nobody judges the same class for the same image twice, whatever the groups show.
+
+    A lease that ran out may still be answered late, so only that very question is offered again.
+    """
     taken = Assignment.objects.filter(
         worker=worker, image=OuterRef("image"), proposed=OuterRef("proposed")
-    ).exclude(state=Assignment.State.RELEASED)
+    ).exclude(state=Assignment.State.RELEASED, question=OuterRef("pk"))
     return questions.filter(~Exists(taken))
 
 

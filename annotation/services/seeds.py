@@ -72,8 +72,9 @@ def record(project: Project, rows: Iterable[LabelRow], image_ids: Mapping[str, i
         for image, category in changed.items()
     )
     review.settle(project, changed)
-    if changed.keys() & current.keys():
-        # They may show the corrected image as an example of its old class.
+    has_new_class = not {each.pk for each in changed.values()} <= set(current.values())
+    if has_new_class or changed.keys() & current.keys():
+        # The waiting questions know nothing of the class, or show the image under its old one.
         queue.start_over(project)
     settled = project.questions.filter(state__in=Question.UNCLAIMED, purpose=Question.Purpose.REAL)
     settled.filter(image__verdicts__isnull=False).update(state=Question.State.WITHDRAWN)

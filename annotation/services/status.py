@@ -40,6 +40,8 @@ def summary(project: Project) -> dict[str, Any]:
         "workers": project.workers.count(),
         "answers": project.answers.count(),
         "spent_usd": usd(budget.spent + budget.expert_spent),
+        "expert_spent_usd": usd(budget.expert_spent),
+        "expert_budget_usd": usd(budget.expert_limit),
         "budget_usd": None if budget.limit is None else usd(budget.limit),
         "invite": project.invite,
         "invite_url": link.invite_url(project),

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from annotation.models import Answer, Assignment, Budget, Project, Question, Worker
 from annotation.services import gold, queue, schedule
+from training.settings import NEEDS_NEW_WORKERS
 
 # One that can still be undone, one on screen, and two preloaded.
 HELD_AT_ONCE = 4
@@ -21,6 +22,10 @@ def admit(project: Project, name: str) -> str:
     """Returns a new worker's token. Only its hash is kept."""
     token = secrets.token_urlsafe(32)
     project.workers.create(token_hash=_hashed(token), name=name, seen_at=timezone.now())
+    waiting = Project.objects.filter(
+        pk=project.pk, state=Project.State.FINISHED, reason=NEEDS_NEW_WORKERS
+    )
+    waiting.update(state=Project.State.RUNNING, reason="")
     return token
 
 
@@ -124,9 +129,10 @@ def release(project: Project, leases: QuerySet[Assignment]) -> None:
         freed = Question.objects.filter(
             pk__in=[each.question_id for each in held], state=Question.State.HELD
         )
-        freed.filter(round=schedule.latest_round(project), purpose=Question.Purpose.REAL).update(
-            state=Question.State.OPEN
-        )
+        current = schedule.latest_round(project)
+        if current and not current.is_closing and current.number >= project.first_round:
+            reusable = freed.filter(round=current, purpose=Question.Purpose.REAL)
+            reusable.update(state=Question.State.OPEN)
         freed.update(state=Question.State.WITHDRAWN)
 
 

@@ -10,12 +10,15 @@ from django.core.management import call_command
 from rest_framework.test import APIClient
 
 from annotation.models import Job, Project
+from annotation.services import jobs
 from annotation.tasks import run_job
 from tests.support import BACKBONE, true_class
 
 
 @pytest.fixture(autouse=True)
-def _database(db):
+def _database(db, monkeypatch):
+    # A test is one transaction, whose lock a heartbeat's thread would wait for.
+    monkeypatch.setattr(jobs, "HEARTBEAT_SECONDS", 3600)
     yield
     # Ids start again in each test, and a tuned backbone's folder goes by its id.
     shutil.rmtree(settings.POSER_HOME / "tuned", ignore_errors=True)

@@ -3,7 +3,7 @@
 import pytest
 
 from annotation.models import Question
-from annotation.services import backbones, gold, tuning
+from annotation.services import backbones, gold, jobs, tuning
 from tests.site.conftest import Person, poser, run_jobs
 from tests.support import read_csv, true_class
 from training.fine_tuning import trainer
@@ -131,3 +131,35 @@ def test_a_projects_answers_give_the_paper_crowd_its_rates(start, moths):
     report = poser(*arguments, "--crowd", "paper", "--confusion-from", "moths", "--json")
 
     assert report["by_round"][1]["annotation_accuracy"] > 0.9
+
+
+def test_one_careless_worker_does_not_end_it_for_the_next(start):
+    project = start("--budget", "5", strategy="adaptive")
+    careless = Person(project)
+    while careless.next()["state"] != "done":
+        careless.answer_all("idk")
+        run_jobs()
+
+    newcomer = Person(project)
+    newcomer.next()
+    run_jobs()
+
+    assert newcomer.next()["state"] == "open"
+
+
+def test_experts_need_not_wait_for_the_crowd(start):
+    start(strategy="adaptive")
+
+    start("--expert-budget", "3", strategy="adaptive")
+
+    assert len(poser("review", "moths").splitlines()) == 3
+
+
+def test_a_tuning_that_kills_its_worker_does_not_fail_the_project(start):
+    project = start("--budget", "0")
+    poser("fine_tune", "moths")
+
+    jobs.fail(project.jobs.filter(kind="tuning"), "It died.")
+
+    status = poser("status", "moths", "--json")
+    assert (status["state"], status["fine_tuning"]) == ("finished", "failed. It died.")

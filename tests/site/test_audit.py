@@ -97,3 +97,11 @@ def test_each_class_has_an_interval_or_says_unaudited(start, table):
     classes = judge(table({path: true_class(path) for path in sample}))["classes"]
 
     assert sorted(each == "unaudited" for each in classes.values()) == [False, False, True, True]
+
+
+def test_a_half_finished_audit_is_replaced_only_on_request(sample, table):
+    judge(table({sample[0]: true_class(sample[0])}))
+    poser("import", "moths", "--labels", table({sample[1]: "newcomer"}))
+
+    assert poser("audit", "moths", "--size", 30).splitlines() == sample
+    assert poser("audit", "moths", "--size", 30, "--afresh").splitlines() != sample

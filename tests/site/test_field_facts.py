@@ -188,6 +188,7 @@ def test_a_box_is_what_the_model_and_the_workers_see(draft, start, tmp_path, exp
     [
         (f"path,x,y,width,height\n{SEED},500,10,50,50", "row 2: the box is empty or lies outside"),
         (f"path;x;y;width;height\n{SEED};1,5;10;50;50", "row 2: the box's x is '1,5'"),
+        (f"path,Expert only\n{SEED},yes", "the column 'Expert only' must be named experts_only"),
         (f"path,experts_only\n{SEED},maybe", "row 2: experts_only is 'maybe'"),
         (f"path,group\n{SEED},a\n{SEED},b", "row 3: the same image has another group"),
     ],
@@ -242,7 +243,7 @@ def test_strangers_are_flagged_and_become_a_class_in_one_step(draft, start, tmp_
         path for path, row in export().items() if (row["status"], row["label"]) == ("unknown", "")
     }
     (found,) = poser("unknowns", "moths", "--json")["clusters"]
-    labelled = poser("unknowns", "moths", "--name", found[-1], "fractal", "--json")["labelled"]
+    labelled = poser("unknowns", "moths", "--name", found[2], "fractal", "--json")["labelled"]
 
     assert flagged == set(found) == set(strangers)
     assert labelled == found[:5]
@@ -257,3 +258,29 @@ def test_similar_images_are_mostly_of_the_same_class(start):
     assert len(found) == 6
     assert barred(7)[0] not in found
     assert sum(true_class(path) == true_class(SEED) for path in found) >= 4
+
+
+def test_setting_one_frame_aside_sets_its_group_aside_unless_another_is_named(
+    state_facts, start, export
+):
+    first, fellow, blurred, clear, rest = barred(4, 5, 6, 7, 8)
+    state_facts(
+        f"path,label,group\n{first},unknown,a\n{fellow},,a\n{blurred},unidentifiable,b\n"
+        f"{clear},{true_class(clear)},b\n{rest},,b\n",
+        "--labels",
+    )
+    start("--budget", "0")
+
+    rows = export()
+
+    assert [rows[path]["status"] for path in (fellow, blurred, rest)] == [
+        "unknown",
+        "unidentifiable",
+        "identified",
+    ]
+
+
+def test_of_several_boxes_the_largest_is_the_subject(state_facts, draft):
+    state_facts(f"path,x,y,width,height\n{SEED},0,0,200,200\n{SEED},5,5,20,20\n")
+
+    assert draft.paths.get(path=SEED).image.box == [0, 0, 200, 200]

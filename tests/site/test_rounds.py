@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from annotation.models import Job
+from annotation.models import Assignment, Job
 from annotation.services import jobs, recovery, rounds
 from tests.site.conftest import Person, poser, run_jobs
 from tests.support import BACKBONE
@@ -129,3 +129,30 @@ def test_a_job_that_keeps_killing_its_worker_fails_the_project_until_it_is_start
     poser("start", "moths")
     run_jobs()
     assert state() == "running"
+
+
+def test_a_new_class_replans_the_round_and_does_not_end_it(start, tmp_path):
+    project = start()
+    (tmp_path / "new.csv").write_text("path,label\nbarred-011.jpg,newcomer\n")
+
+    poser("import", "moths", "--labels", tmp_path / "new.csv")
+    recovery.sweep()
+    run_jobs()
+
+    assert state() == "running"
+    assert {
+        len(each.classifier.category_ids) for each in project.questions.filter(state="open")
+    } == {5}
+
+
+def test_a_project_that_has_decided_to_stop_does_not_wait_for_an_absent_workers_questions(start):
+    project = start("--rounds", "1")
+    Person(project).held()
+    Person(project).answer_all()
+    run_jobs()
+
+    Assignment.objects.update(expires_at=timezone.now())
+    recovery.sweep()
+    run_jobs()
+
+    assert state() == "finished"

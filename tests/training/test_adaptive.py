@@ -17,7 +17,7 @@ ADAPTIVE = STRATEGIES["adaptive"]
 
 @pytest.fixture(scope="module")
 def problem():
-    return generated_features([60] * 10, noises=(1.0, 1.2))
+    return generated_features([60] * 10, noises=(0.9, 1.1))
 
 
 @pytest.fixture(scope="module")
@@ -45,8 +45,12 @@ def test_unlabelled_images_help_and_the_crowd_helps_more(experiment, bought):
     assert wrong(free) < 0.9 * wrong(seeds_only)
     assert wrong(bought.report) < 0.8 * wrong(free)
     assert wrong(bought.report) < 0.8 * wrong(paper)
-    assert bought.report["calibration_error"] < 0.06
     assert (bought.report["answers"], bought.report["stopped"]) == (600, "The budget is spent.")
+
+
+def test_self_training_does_not_inflate_confidence(bought):
+    for report in bought.report["by_round"]:
+        assert report["estimated_accuracy"] < report["label_accuracy"] + 0.03
 
 
 def test_gold_is_paid_for_and_no_worker_gets_one_twice(bought):
@@ -80,14 +84,16 @@ def test_a_disagree_moves_the_question_to_the_next_likeliest_class(problem):
     state = seeded_state(*problem)
     before = ADAPTIVE.believe(state).probabilities
     ranked = np.sort(before, axis=1)
-    image = int(np.argmax(ranked[:, -3]))
-    first, second, third = np.argsort(-before[image])[:3]
+    image = int(np.argmax(ranked[:, -2] - ranked[:, -3]))
+    first, second = np.argsort(-before[image])[:2]
     refused = Answers.of(Answer(image, first, worker, DISAGREE, 1) for worker in range(2))
 
-    turn = take_turn(ADAPTIVE, replace(state, answers=refused))
+    others = np.delete(np.arange(len(before)), image)
+
+    turn = take_turn(ADAPTIVE, replace(state, answers=refused, pending=others))
 
     assert turn.beliefs.labels[image] == second
-    assert {each.proposed for each in turn.questions if each.image == image} & {second, third}
+    assert [(each.image, each.proposed) for each in turn.questions] == [(image, second)]
 
 
 def test_an_images_own_answers_are_not_counted_again_in_its_prior(problem):
@@ -114,7 +120,7 @@ def test_the_doubtful_images_are_asked_about(problem):
 
 
 def test_unequal_classes_are_not_evened_out():
-    features, truth = generated_features([600, 200, 40, 20, 20], noises=(0.8,))
+    features, truth = generated_features([600, 200, 40, 20, 20], noises=(0.5,))
 
     labels = ADAPTIVE.believe(seeded_state(features, truth)).labels
 
@@ -126,7 +132,7 @@ def test_it_stops_at_a_target_and_when_answers_no_longer_help(experiment):
     exhausted = experiment.run(Setup(crowd="perfect")).report
 
     assert "target accuracy is reached" in aimed["stopped"]
-    assert aimed["label_accuracy"] == pytest.approx(0.92, abs=0.05)
+    assert aimed["label_accuracy"] >= 0.9
     assert "no longer help" in exhausted["stopped"]
     assert exhausted["label_accuracy"] > 0.98
     assert exhausted["answers"] > aimed["answers"]

@@ -11,23 +11,21 @@ from training.classifier import NO_LABEL
 from training.clusters import cluster
 from training.groups import Groups
 from training.simulation.datasets import Split
-from training.simulation.scores import macro_recall
 from training.strategies import STRATEGIES
 
 ADAPTIVE = STRATEGIES["adaptive"]
 
 
-def test_equal_care_raises_macro_recall_and_the_default_gets_more_labels_right():
-    features, truth = generated_features([500, 300, 200, 30, 25, 25, 20, 20], noises=(0.8,))
-    pool = ~seeded_state(features, truth).is_trusted
+def test_equal_care_loses_fewer_rare_images_to_the_common_classes_at_a_price_overall():
+    features, truth = generated_features([150] * 6 + [20] * 6, noises=(0.7,))
 
     overall, balanced = (
-        (ADAPTIVE.believe(seeded_state(features, truth, balanced=each)).labels == truth)[pool]
+        ADAPTIVE.believe(seeded_state(features, truth, balanced=each)).labels
         for each in (False, True)
     )
 
-    assert overall.mean() > balanced.mean()
-    assert macro_recall(balanced, truth[pool]) > macro_recall(overall, truth[pool])
+    assert np.sum(balanced[truth >= 6] < 6) < np.sum(overall[truth >= 6] < 6)
+    assert np.mean(overall == truth) > np.mean(balanced == truth)
 
 
 @pytest.fixture(scope="module")

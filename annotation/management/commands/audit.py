@@ -23,7 +23,9 @@ class Command(PoserCommand):
         step.add_argument("--verdicts", type=Path, metavar="FILE", help="a CSV of path and label")
         parser.add_argument("--stratified", action="store_true", help="draw by predicted class")
         parser.add_argument(
-            "--afresh", action="store_true", help="drop a stale sample that has no verdicts"
+            "--afresh",
+            action="store_true",
+            help="drop a stale sample whose verdicts are not all in",
         )
         add_device_option(parser)
         add_json_option(parser)
@@ -76,7 +78,9 @@ class Command(PoserCommand):
                 else "The same labels are sampled only once."
             )
             self.note(f"This is the sample of {len(paths)} that was drawn before. {why}")
-        elif project.state in Project.ACTIVE_STATES:
+        elif before:
+            self.note("The labels have changed, so this is a new sample. It replaces the last.")
+        if audit != before and project.state in Project.ACTIVE_STATES:
             self.note("The project is running, so its next answers will make this audit stale.")
         if options["json"]:
             self.print_json({"paths": paths})

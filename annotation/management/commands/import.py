@@ -48,12 +48,14 @@ class Command(PoserCommand):
             rows += intake.folder_rows(source)
         if options["facts"]:
             rows += tables.read_labels(options["facts"], needs_labels=False)
-        if source is None and rows:
+        if source is None and (rows or options["burst_gap"] is not None):
             projects.named(options["project"])
 
         report = intake.import_images(options["project"], source, rows, options["burst_gap"])
         totals = status.totals(report.project)
         self.list_skipped(report.skipped)
+        if report.facts:
+            self.note(report.facts)
         if report.corrected:
             self.note(f"Expert labels changed: {report.corrected}.")
         if options["json"]:

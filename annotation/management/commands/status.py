@@ -31,6 +31,7 @@ class Command(PoserCommand):
 def _lines(summary: dict[str, Any]) -> dict[str, str]:
     features, budget = summary["features"], summary["budget_usd"]
     estimate, waiting = summary["estimated_accuracy"], summary["waiting_for_experts"]
+    on_experts, for_experts = summary["expert_spent_usd"], summary["expert_budget_usd"]
     return {
         "State": "{state} ({strategy}). {reason}".format(**summary).strip(),
         "Images": "{images:,}, of which experts labelled {labelled:,} in {classes} classes".format(
@@ -40,8 +41,9 @@ def _lines(summary: dict[str, Any]) -> dict[str, str]:
         "Round": summary["round"]
         and "{round}, with {questions_left:,} questions left".format(**summary),
         "Answers": "{answers:,}; workers: {workers:,}".format(**summary),
-        "Spent": f"${summary['spent_usd']:,.2f}"
-        + ("" if budget is None else f" (budget ${budget:,.2f})"),
+        "Spent": f"${summary['spent_usd'] - on_experts:,.2f} on the crowd"
+        + ("" if budget is None else f" of ${budget:,.2f}")
+        + (f"; ${on_experts:,.2f} on experts of ${for_experts:,.2f}" if for_experts else ""),
         "Accuracy": estimate and f"{estimate:.1%} by the model's own estimate, which is no audit",
         "Audit": summary["audit"] and audit_sentence(summary["audit"]),
         "Unknown": summary["unknown"]

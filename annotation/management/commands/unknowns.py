@@ -15,7 +15,7 @@ class Command(PoserCommand):
             "--name",
             nargs=2,
             metavar=("PATH", "CLASS"),
-            help=f"label the {discovery.CORE} listed images of the cluster that holds PATH",
+            help=f"label the {discovery.CORE} listed images of which PATH is one",
         )
         add_device_option(parser)
         add_json_option(parser)
@@ -24,7 +24,7 @@ class Command(PoserCommand):
         project = projects.named(options["project"])
         if options["name"]:
             path, name = options["name"]
-            labelled = discovery.name_cluster(project, path, name, options["device"])
+            labelled = discovery.name_cluster(project, path, name)
             result: dict[str, Any] = {"labelled": labelled}
             lines = [f"Labelled '{name}':", *labelled]
         else:

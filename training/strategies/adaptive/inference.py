@@ -19,7 +19,8 @@ from training.strategies.without_crowd import fit_labels
 # Self-training drifts if it runs on, so every fit starts from the seeds and takes few steps.
 _STEPS = 4
 _FOLDS = 10
-_TRUSTED_WEIGHT = 1
+# So that a rare class stays near its seeds among its common neighbours' soft labels.
+_TRUSTED_WEIGHT = 2
 _RERUNS = 5
 # How far, in natural logs, the evidence may move the overall scale: when teaching, and at the end.
 _TEACHING_SPREAD, _FINAL_SPREAD = 0.1, 1.0
@@ -72,7 +73,9 @@ class _Inference:
         self._known = one_hot(state.trusted[self._trusted], state.classes)
         self._lure = fit_labels(state, state.trusted).probabilities
         self._evidence = Evidence(state.answers, self._lure)
-        self._outside = outsider_chances(state)[:, None].astype(np.float32)
+        self._outside = outsider_chances(state, self._lure.argmax(axis=1))[:, None].astype(
+            np.float32
+        )
         self._inside = 1 - self._outside
         self._weights = self._inside.copy()
         self._weights[self._trusted] = _TRUSTED_WEIGHT

@@ -4,10 +4,14 @@ Doubt is measured as Gini impurity, the chance that two draws from a posterior d
 the error of the best guess, it also falls with an answer that only prepares a change of label.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from training.arrays import Bools, Floats, Ints
-from training.state import BUDGET_SPENT, DONT_KNOW, Gold, Plan, State
+from training.evidence import Evidence
+from training.settings import NEEDS_NEW_WORKERS
+from training.state import BUDGET_SPENT, DONT_KNOW, Answers, Gold, Plan, State
 from training.strategies.adaptive.inference import Posterior
 
 _CANDIDATE_CLASSES = 3
@@ -22,6 +26,7 @@ _SMALLEST_ROUND, _EACH_WORKER = 24, 8
 _EXPERT_BATCHES, _SMALLEST_EXPERT_BATCH = 4, 10
 _OVERLAP = 0.25
 _GOLD_A_ROUND = 8
+_ENOUGH_WORKERS = 10
 _GOLD = 5
 
 
@@ -54,15 +59,23 @@ def plan(state: State, posterior: Posterior) -> Plan:
 
     images = np.setdiff1d(images, for_experts, assume_unique=True)
     if not len(images):
-        stop = (
-            BUDGET_SPENT
-            if state.answers_left == 0
-            else "More answers from these workers would no longer help."
-        )
-        return Plan(for_experts=for_experts, stop=stop)
+        return Plan(for_experts=for_experts, stop=_why_not_ask(state, posterior))
     return Plan(
         images, proposed[images], for_experts, gold=_gold(state, posterior), overlap=_OVERLAP
     )
+
+
+def _why_not_ask(state: State, posterior: Posterior) -> str:
+    if state.answers_left == 0:
+        return BUDGET_SPENT
+    # A few people who have judged everything, or judge badly, must not end it for all the others.
+    unknown_crowd = Evidence(Answers.of([]), posterior.lure).weigh(posterior.prior)
+    anew = replace(state, answers=Answers.of([]))
+    gain = _best_questions(anew, replace(posterior, crowd=unknown_crowd))[1]
+    is_few = len(np.unique(state.answers.worker)) < _ENOUGH_WORKERS
+    if is_few and (gain[state.askable & state.showable] >= _LEAST_GAIN).any():
+        return NEEDS_NEW_WORKERS
+    return "More answers would no longer help."
 
 
 def _best_questions(state: State, posterior: Posterior) -> tuple[Ints, Floats]:
