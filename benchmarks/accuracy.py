@@ -88,6 +88,7 @@ def main():
     parser.add_argument("--features", type=Path, required=True)
     parser.add_argument("--sets", nargs="+", choices=BUDGETS, default=list(BUDGETS))
     parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--only", default="", help="the cases whose names hold this")
     given = parser.parse_args()
 
     backbones = ["resnet50.a1_in1k"] if given.suite == "paper" else DEFAULT_BACKBONES
@@ -104,6 +105,8 @@ def main():
                     for seed in range(given.splits)
                 ]
                 for case, setup in cases.items():
+                    if given.only not in case:
+                        continue
                     reports = pool.starmap(
                         run_split, [(features, truth, *each, setup) for each in splits]
                     )

@@ -1,8 +1,11 @@
 """The demo's project."""
 
+import hashlib
+import os
 import random
 import tempfile
 from collections import defaultdict
+from itertools import chain, count
 from pathlib import Path
 
 from annotation.models import Project
@@ -17,13 +20,15 @@ _MOTHS_PER_SPECIES = 25
 
 
 def create(images: Path | None, *, noun: str | None, backbones: list[str] | None) -> intake.Report:
-    """Running it again resumes the same project."""
+    """Running it again resumes the same project, or begins another if that one is finished."""
     if images:
-        report = _import(f"demo-{images.resolve().stem}"[:100].strip(), images)
+        # Many folders are called "images", and two collections must not end up in one project.
+        place = hashlib.sha256(os.fsencode(images.resolve())).hexdigest()[:6]
+        report = _import(_unfinished(f"demo-{place}"), images)
     else:
         with tempfile.TemporaryDirectory() as folder:
             draw_collection(Path(folder), _MOTHS_PER_SPECIES)
-            report = _import("drawn-moths", Path(folder))
+            report = _import(_unfinished("drawn-moths"), Path(folder))
         noun = noun or "drawn moth"
     settings = {"noun": noun, "backbones": backbones}
     projects.start(report.project, {name: value for name, value in settings.items() if value}, {})
@@ -35,6 +40,14 @@ def is_ready(project: Project) -> bool:
     if project.state == Project.State.FAILED:
         raise PoserError(project.reason)
     return project.state != Project.State.PREPARING
+
+
+def _unfinished(name: str) -> str:
+    finished = set(
+        Project.objects.filter(state=Project.State.FINISHED).values_list("name", flat=True)
+    )
+    names = chain([name], (f"{name}-{number}" for number in count(2)))
+    return next(each for each in names if each not in finished)
 
 
 def _import(name: str, images: Path) -> intake.Report:

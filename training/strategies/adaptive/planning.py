@@ -20,7 +20,7 @@ _MOST_ASKED = 8
 _LEAST_GAIN, _LEAST_EXPERT_GAIN = 0.002, 0.02
 # A few seeds cannot prove a classifier right, so this many answers are bought however sure it is.
 _FIRST_CHECK = 60
-_ROUNDS_IN_BUDGET = 14
+_ROUNDS_IN_BUDGET = 24
 _ROUND_SHARE_OF_POOL = 0.15
 _SMALLEST_ROUND, _EACH_WORKER = 24, 8
 _EXPERT_BATCHES, _SMALLEST_EXPERT_BATCH = 4, 10
