@@ -41,6 +41,7 @@ def main():
     parser.add_argument("--budget", type=parse_usd, required=True)
     parser.add_argument("--backbone", action="append")
     parser.add_argument("--splits", type=int, default=3)
+    parser.add_argument("--only", default="", help="the cases whose names hold this")
     given = parser.parse_args()
 
     dataset = Dataset.from_folders(given.images)
@@ -62,6 +63,8 @@ def main():
         "bursts, not grouped": (loose, dataset.truth[burst], frame_by_frame),
     }
     for name, (features, truth, adapt) in cases.items():
+        if given.only not in name:
+            continue
         splits = range(1 if features is loose else given.splits)
         reports = [
             Experiment(features, truth, adapt(dataset.split(5, seed)), seed)

@@ -12,6 +12,7 @@ from training.head import Head
 from training.money import DEFAULT_ANSWER_PRICE, DEFAULT_EXPERT_PRICE
 from training.settings import Settings
 from training.space import Space
+from training.twins import later_twins
 
 AGREE, DISAGREE, DONT_KNOW = 1, -1, 0
 
@@ -83,6 +84,10 @@ class State:
         is_seed = self.is_trusted
         is_seed[self.referred] = False
         return is_seed
+
+    @property
+    def is_twin(self) -> Bools:
+        return later_twins(self.space.joined, self.trusted)
 
     @property
     def is_only_label(self) -> Bools:

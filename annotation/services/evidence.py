@@ -61,7 +61,7 @@ class Snapshot:
         self.category_ids = sorted(
             each for each in set(self.verdicts.values()) if self.statuses[each].is_learnt
         )
-        images = list(
+        images: list[Any] = list(
             project.images.order_by("pk").values_list(
                 "pk", "subject_sha256", "group", "burst", "experts_only", named=True
             )

@@ -90,3 +90,19 @@ def test_a_group_is_one_row_shown_by_its_labelled_or_else_its_most_typical_frame
     assert groups.shown.tolist() == [1, 5]
     assert groups.sizes.tolist() == [3, 3]
     assert groups.features.embeddings[0][0, :2] == pytest.approx(np.array([1, 2]) / 5**0.5)
+
+
+@pytest.mark.parametrize("name", ["adaptive", "supervised"])
+def test_seeds_from_undeclared_bursts_do_not_inflate_confidence_or_flag_the_rest(name):
+    features, truth = generated_features([30] * 10, noises=(0.8,))
+    frames = np.repeat(np.arange(300), 4)
+    bursts = features.take(frames)
+    bursts.embeddings[0] += np.random.default_rng(0).normal(0, 0.03, bursts.embeddings[0].shape)
+    state = seeded_state(bursts, truth[frames], seeds=20)
+
+    beliefs = STRATEGIES[name].believe(state)
+
+    pool = ~state.is_trusted
+    assert np.mean(beliefs.labels == NO_LABEL) <= 0.01
+    assert beliefs.confidence[pool].mean() < (beliefs.labels == truth[frames])[pool].mean() + 0.1
+    assert np.array_equal(beliefs.labels[~pool], state.trusted[~pool])

@@ -16,7 +16,7 @@ _MARKERS = "osD^vx"
 
 def draw_comparison(comparison: dict[str, Any], file: Path) -> None:
     figure = Figure(
-        figsize=(15, 4.2) if not comparison["by_threshold"] else (19, 4.2), layout="constrained"
+        figsize=(15, 4.8) if not comparison["by_threshold"] else (19, 4.8), layout="constrained"
     )
     labels, test, rounds, *sweep = figure.subplots(1, 4 if comparison["by_threshold"] else 3)
     figure.suptitle(
@@ -56,7 +56,13 @@ def draw_comparison(comparison: dict[str, Any], file: Path) -> None:
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
         if axes.lines:
-            axes.legend(fontsize="small", frameon=False)
+            axes.legend(
+                fontsize="small",
+                frameon=False,
+                ncols=3,
+                loc="upper center",
+                bbox_to_anchor=(0.5, -0.16),
+            )
     figure.savefig(file, dpi=90)
 
 

@@ -11,6 +11,7 @@ _PSEUDO_LABELLED_SHARES = (0.2, 0.4, 0.6, 0.8)
 
 
 def fit_labels(state: State, labels: Ints) -> Fit:
+    labels = np.where(state.is_twin, NO_LABEL, labels)
     return fit_classifier(state.space, labels, state.classes, calibrate_on=state.is_trusted)
 
 

@@ -61,7 +61,15 @@ class _Step:
 
 
 def infer(state: State) -> Posterior:
-    return _Inference(state).run()
+    twins = state.is_twin
+    posterior = _Inference(replace(state, trusted=np.where(twins, NO_LABEL, state.trusted))).run()
+    posterior.probabilities[twins] = one_hot(state.trusted[twins], state.classes)
+    posterior.labels[twins], posterior.confidence[twins], posterior.outside[twins] = (
+        state.trusted[twins],
+        1,
+        0,
+    )
+    return posterior
 
 
 class _Inference:

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from training.arrays import Bools, Floats, Ints
+from training.classifier import NO_LABEL
 from training.evidence import Evidence
 from training.settings import NEEDS_NEW_WORKERS
 from training.state import BUDGET_SPENT, DONT_KNOW, Answers, Gold, Plan, State
@@ -20,7 +21,7 @@ _MOST_ASKED = 8
 _LEAST_GAIN, _LEAST_EXPERT_GAIN = 0.002, 0.02
 # A few seeds cannot prove a classifier right, so this many answers are bought however sure it is.
 _FIRST_CHECK = 60
-_ROUNDS_IN_BUDGET = 24
+_ROUNDS_IN_BUDGET = 14
 _ROUND_SHARE_OF_POOL = 0.15
 _SMALLEST_ROUND, _EACH_WORKER = 24, 8
 _EXPERT_BATCHES, _SMALLEST_EXPERT_BATCH = 4, 10
@@ -126,7 +127,11 @@ def _round_size(state: State) -> int:
 
 def _gold(state: State, posterior: Posterior) -> Gold | None:
     """Seeds put as questions: half with their own class, half with their nearest look-alike."""
-    is_shown = state.is_trusted & state.showable & ~np.isin(state.trusted, state.blank_classes)
+    is_shown = (
+        (posterior.exemplars != NO_LABEL)
+        & state.showable
+        & ~np.isin(state.trusted, state.blank_classes)
+    )
     counts = np.bincount(state.trusted[is_shown], minlength=state.classes)
     # With too few others of its class, a short Group A would give a gold question away.
     fit = np.flatnonzero(
