@@ -2,6 +2,7 @@
 
 import io
 import json
+import random
 import shutil
 
 import pytest
@@ -19,6 +20,7 @@ from tests.support import BACKBONE, true_class
 def _database(db, monkeypatch):
     # A test is one transaction, whose lock a heartbeat's thread would wait for.
     monkeypatch.setattr(jobs, "HEARTBEAT_SECONDS", 3600)
+    random.seed(0)  # who gets gold, and when
     yield
     # Ids start again in each test, and a tuned backbone's folder goes by its id.
     shutil.rmtree(settings.POSER_HOME / "tuned", ignore_errors=True)
@@ -41,6 +43,7 @@ def run_jobs():
 @pytest.fixture
 def draft(moths):
     poser("import", "moths", moths.folder, "--labels", moths.seeds)
+    Project.objects.update(random_seed=0)
     return Project.objects.get()
 
 

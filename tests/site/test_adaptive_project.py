@@ -32,7 +32,8 @@ def test_adaptive_is_the_default_and_a_lone_worker_can_finish_it(draft, start, t
     )
 
 
-def test_the_next_round_is_planned_while_this_one_is_still_being_answered(start):
+def test_the_next_round_is_planned_while_this_one_is_still_being_answered(start, monkeypatch):
+    monkeypatch.setattr(gold, "gold_chance", lambda taken: 0)
     project = start(strategy="adaptive")
     people = [Person(project) for _ in range(5)]
 
@@ -136,9 +137,10 @@ def test_a_projects_answers_give_the_paper_crowd_its_rates(start, moths):
 def test_one_careless_worker_does_not_end_it_for_the_next(start):
     project = start("--budget", "5", strategy="adaptive")
     careless = Person(project)
-    while careless.next()["state"] != "done":
+    for _ in range(30):
         careless.answer_all("idk")
         run_jobs()
+    assert careless.next()["state"] == "done"
 
     newcomer = Person(project)
     newcomer.next()
