@@ -36,20 +36,9 @@ class ProjectAdmin(ReadOnlyAdmin):
     project_lookup = "pk"
     list_display = ["name", "state", "strategy", "reason"]
     readonly_fields = ["name", "state", "reason", "invite_link", "backbones"]
-    fields = [
-        *readonly_fields,
-        "noun",
-        "strategy",
-        "threshold",
-        "group_size",
-        "max_rounds",
-        "target_accuracy",
-        "balanced",
-        "flag_unknowns",
-        "show_class_names",
-        "show_group_b",
-        "outline",
-    ]
+    fields = list(
+        dict.fromkeys([*readonly_fields, "noun", *projects.QUESTION_SETTINGS, "max_rounds"])
+    )
 
     def has_change_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return request.user.is_superuser

@@ -36,3 +36,8 @@ class Label(models.Model):
 
     def __str__(self) -> str:
         return f"{self.image}: {self.category}"
+
+    @classmethod
+    def guessed_in(cls, project: Project) -> models.QuerySet["Label"]:
+        """Those that no expert gave: what the model's estimate and an audit are both about."""
+        return cls.objects.filter(image__project=project).exclude(source=cls.Source.EXPERT)

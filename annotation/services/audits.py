@@ -19,13 +19,14 @@ def draw(project: Project, size: int, device: str, *, stratified: bool, afresh: 
 
     The same labels never get a second sample, so nobody can draw until they like the figure.
     """
-    labels.current_classifier(project, device)
+    fitted = labels.current_classifier(project, device)
     with transaction.atomic():
         present = latest(project)
         if present and not (is_stale(present) and (afresh or _is_complete(present))):
             return present
-        guessed = Label.objects.filter(image__project=project).exclude(source=Label.Source.EXPERT)
-        frozen = list(guessed.order_by("image").values_list("image", "category__name"))
+        frozen = list(
+            Label.guessed_in(project).order_by("image").values_list("image", "category__name")
+        )
         if not frozen:
             raise PoserError(
                 f"Every label of '{project}' is an expert's, so there is none to audit."
@@ -34,7 +35,8 @@ def draw(project: Project, size: int, device: str, *, stratified: bool, afresh: 
         strata = np.unique(names, return_inverse=True)[1] * stratified
         rows, weights = draw_sample(strata, size, np.random.default_rng())
         audit = project.audits.create(
-            classifier=project.classifiers.filter(is_for_gold=False).latest("pk"),
+            # A retrain may have published newer labels since.
+            classifier=project.latest_classifier or fitted,
             is_stratified=stratified,
             population=Counter(names),
         )

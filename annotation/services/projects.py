@@ -11,7 +11,7 @@ from training.errors import PoserError
 from training.money import usd
 
 # The questions that are waiting were made by these, so a change withdraws them.
-_SHAPES_QUESTIONS = {
+QUESTION_SETTINGS = (
     "strategy",
     "backbones",
     "threshold",
@@ -22,7 +22,7 @@ _SHAPES_QUESTIONS = {
     "show_class_names",
     "show_group_b",
     "outline",
-}
+)
 
 
 def named(name: str) -> Project:
@@ -98,7 +98,7 @@ def configure(project: Project, settings: Mapping[str, object]) -> None:
         faults = (f"{name}: {' '.join(texts)}" for name, texts in error.message_dict.items())
         raise PoserError("\n".join(faults)) from error
     project.save(update_fields=changed)
-    if changed.keys() & _SHAPES_QUESTIONS:
+    if changed.keys() & QUESTION_SETTINGS:
         schedule.cancel(project, Job.Kind.RETRAIN)
         queue.start_over(project)
 

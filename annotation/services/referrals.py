@@ -9,7 +9,7 @@ from training.strategies import STRATEGIES
 
 def next_for_experts(project: Project, device: str) -> list[str]:
     """An expert who is here now need not wait for the crowd, so this plans as if it had stopped."""
-    if not review.waiting_paths(project) and project.budget.expert_labels_left:
+    if not review.waiting(project).exists() and project.budget.expert_labels_left:
         snapshot, strategy = (
             evidence.complete_snapshot(project, device),
             STRATEGIES[project.strategy],

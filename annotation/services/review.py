@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from annotation.models import Budget, Project, Referral
 
@@ -22,10 +23,13 @@ def refer(project: Project, image_ids: list[int]) -> None:
     )
 
 
-def waiting_paths(project: Project) -> list[str]:
+def waiting(project: Project) -> QuerySet[Referral]:
     """The most valuable first."""
-    waiting = project.referrals.filter(cost=None, rank__isnull=False).order_by("rank")
-    return [each.image.first_path for each in waiting.prefetch_related("image__paths")]
+    return project.referrals.filter(cost=None, rank__isnull=False).order_by("rank")
+
+
+def waiting_paths(project: Project) -> list[str]:
+    return [each.image.first_path for each in waiting(project).prefetch_related("image__paths")]
 
 
 def settle(project: Project, labelled_image_ids: Iterable[int]) -> None:

@@ -6,7 +6,7 @@ from django.db.models import Avg
 
 from annotation.channels import link
 from annotation.models import Job, Label, Project, Question, Status
-from annotation.services import schedule
+from annotation.services import review, schedule
 from training.money import usd
 
 
@@ -19,7 +19,7 @@ def totals(project: Project) -> dict[str, int]:
 def summary(project: Project) -> dict[str, Any]:
     budget, current = project.budget, schedule.latest_round(project)
     features = project.jobs.filter(kind=Job.Kind.FEATURES, state__in=Job.UNFINISHED).first()
-    guessed = Label.objects.filter(image__project=project).exclude(source=Label.Source.EXPERT)
+    guessed = Label.guessed_in(project)
     tuning = project.tunings.order_by("pk").last()
     return {
         "project": project.name,
@@ -34,7 +34,7 @@ def summary(project: Project) -> dict[str, Any]:
         "estimated_accuracy": guessed.aggregate(mean=Avg("confidence"))["mean"],
         "audit": _audit(project),
         "unknown": guessed.filter(status=Status.UNKNOWN).count(),
-        "waiting_for_experts": project.referrals.filter(cost=None, rank__isnull=False).count(),
+        "waiting_for_experts": review.waiting(project).count(),
         "expert_labels": project.referrals.exclude(cost=None).count(),
         "fine_tuning": tuning and f"{tuning.result}. {tuning.account}".strip(),
         "workers": project.workers.count(),

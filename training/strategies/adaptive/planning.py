@@ -48,7 +48,7 @@ def plan(state: State, posterior: Posterior) -> Plan:
     worth_asking = state.askable & state.showable & (gain >= (_LEAST_GAIN if is_checked else 0))
     images = _best(gain, worth_asking, _round_size(state))
 
-    # An expert takes an image once their dollar does more than the crowd's last one would.
+    # An expert takes an image once their dollar does more than this round's answers would.
     crowd_per_dollar = gain[images].mean() / state.answer_price if len(images) else 0
     chances = posterior.probabilities
     doubt = state.sizes * ((chances * (1 - chances)) @ posterior.worth)
@@ -70,12 +70,12 @@ def _why_not_ask(state: State, posterior: Posterior) -> str:
     if state.answers_left == 0:
         return BUDGET_SPENT
     # A few people who have judged everything, or judge badly, must not end it for all the others.
-    unknown_crowd = Evidence(Answers.of([]), posterior.lure).weigh(posterior.prior)
-    anew = replace(state, answers=Answers.of([]))
-    gain = _best_questions(anew, replace(posterior, crowd=unknown_crowd))[1]
-    is_few = len(np.unique(state.answers.worker)) < _ENOUGH_WORKERS
-    if is_few and (gain[state.askable & state.showable] >= _LEAST_GAIN).any():
-        return NEEDS_NEW_WORKERS
+    if len(np.unique(state.answers.worker)) < _ENOUGH_WORKERS:
+        anew = replace(state, answers=Answers.of([]))
+        unknown_crowd = Evidence(anew.answers, posterior.lure).weigh(posterior.prior)
+        gain = _best_questions(anew, replace(posterior, crowd=unknown_crowd))[1]
+        if (gain[state.askable & state.showable] >= _LEAST_GAIN).any():
+            return NEEDS_NEW_WORKERS
     return "More answers would no longer help."
 
 
