@@ -15,8 +15,9 @@ from scipy.ndimage import gaussian_filter, zoom
 
 from training.arrays import Bools, Floats, entropy, one_hot
 from training.features import views
-from training.features.backbones import load_backbone
+from training.features.backbones import Backbone, load_backbone
 from training.features.library import Features
+from training.features.memory import BatchLimit
 from training.head import Head, across
 
 MASK_SIDE = 56
@@ -73,8 +74,30 @@ def explain(
 
     The classifier is differentiated at the grid of its leading backbone, in the close look.
     """
+    backbone = load_backbone(backbones[head.leading_backbone], device)
+    rows = np.arange(len(images))
+
+    def in_parts(parts: list[slice]) -> list[Explanation]:
+        return [
+            explanation
+            for part in parts
+            for explanation in _explain(
+                head, backbone, images[part], features.take(rows[part]), classes[part], rule
+            )
+        ]
+
+    return BatchLimit(len(rows), "draw outlines").attempt(len(rows), in_parts)
+
+
+def _explain(
+    head: Head,
+    backbone: Backbone,
+    images: Sequence[Image.Image],
+    features: Features,
+    classes: Sequence[Sequence[int]],
+    rule: Callable[[Floats, Floats, torch.Tensor], Floats],
+) -> list[Explanation]:
     leading = head.leading_backbone
-    backbone = load_backbone(backbones[leading], device)
     boxes, embeddings = features.boxes[leading], features.embeddings[leading]
     look = backbone.look(
         [

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import timm
 from PIL import Image
+from safetensors.numpy import load_file
 from timm.models._hub import save_for_hf
 
 from tests.support import BACKBONE
@@ -105,3 +106,26 @@ def test_other_colour_modes_become_rgb(image, kind, colour):
     image.save(saved, kind)
 
     assert open_image(saved.getvalue(), 8).getpixel((0, 0)) == colour
+
+
+def test_each_backbone_computes_only_what_it_lacks(moths, tmp_path):
+    keys, names = list(moths.dataset.paths)[:6], [BACKBONE, f"{BACKBONE}@64"]
+    Library(tmp_path, names[:1]).complete(keys[:2], moths.dataset.read, "cpu")
+    Library(tmp_path, names[1:]).complete(keys[4:], moths.dataset.read, "cpu")
+
+    assert Library(tmp_path, names).complete(keys, moths.dataset.read, "cpu")
+
+    assert sum(len(load_file(each)["keys"]) for each in tmp_path.glob("*/*.safetensors")) == 12
+    found = Library(tmp_path, names).load(keys).embeddings[0]
+    assert (found * moths.features.embeddings[0][:6]).sum(axis=1).min() > 0.99
+
+
+def test_a_batch_gets_the_boxes_that_each_image_would():
+    rng = np.random.default_rng(0)
+    saliency, sizes = rng.random((6, 7, 7)) ** 20, rng.integers(50, 900, (6, 2))
+    saliency[2] = 1
+
+    boxes = subject_box(saliency, sizes)
+
+    assert np.allclose(boxes, [subject_box(*each) for each in zip(saliency, sizes, strict=True)])
+    assert boxes[2].tolist() == [0, 0, 1, 1]

@@ -1,10 +1,13 @@
+import io
 import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file
+from torchvision.transforms.v2 import functional
 
 from tests.support import BACKBONE
 from tests.training.conftest import generated_features, seeded_state
@@ -13,6 +16,7 @@ from training.arrays import one_hot
 from training.features.backbones import load_backbone
 from training.features.library import Library
 from training.fine_tuning import trainer
+from training.fine_tuning.examples import Batch, Examples
 from training.fine_tuning.trial import Finding, Score, Trial
 from training.strategies import STRATEGIES
 
@@ -83,3 +87,55 @@ def test_only_a_real_improvement_is_kept():
     ]
 
     assert kept == [True, False, False]
+
+
+def test_a_resumed_run_ends_where_an_unbroken_one_does(moths, tmp_path, monkeypatch):
+    monkeypatch.setattr(trainer, "EPOCHS", 3)
+    weights = np.random.default_rng(0).normal(size=(512, 2)).astype(np.float32)
+    lesson = trainer.Lesson(
+        list(moths.dataset.paths)[:18], [0, 1] * 9, np.zeros(512, np.float32), weights
+    )
+
+    def train(name, carry_on):
+        arguments = f"{BACKBONE}@64", lesson, moths.dataset.read, tmp_path / name, "cpu"
+        return trainer.train(*arguments, carry_on)
+
+    assert train("unbroken", lambda *_: True)
+    assert not train("resumed", lambda *_: False)
+    monkeypatch.setattr(trainer, "_CHECKPOINT_SECONDS", 0)
+    epochs = []
+    with pytest.raises(ZeroDivisionError):
+        train("resumed", lambda done, total: 1 / (total - done))
+    assert train("resumed", lambda done, total: epochs.append(done))
+
+    assert epochs == [3]
+    unbroken, resumed = (
+        load_file(tmp_path / name / "model.safetensors") for name in ("unbroken", "resumed")
+    )
+    torch.testing.assert_close(resumed, unbroken, rtol=0, atol=1e-6)
+
+
+def test_images_are_altered_as_torchvision_would():
+    crops = torch.randint(256, (1, 3, 32, 32), generator=torch.Generator().manual_seed(0))
+    mirror, jitter = torch.tensor([[[-1.0, 0, 0], [0, 1, 0]]]), torch.tensor([[1.2, 0.8, 1.1]])
+
+    altered = Batch(crops.byte(), mirror, jitter, torch.zeros(1)).altered()
+
+    expected = functional.adjust_brightness(crops.flip(3) / 255, 1.2)
+    expected = functional.adjust_saturation(functional.adjust_contrast(expected, 0.8), 1.1)
+    torch.testing.assert_close(altered, expected, rtol=0, atol=1e-3)
+
+
+def test_each_epoch_shows_every_image_once_with_its_own_label():
+    def read(digest):
+        Image.new("L", (60, 20), int(digest)).save(saved := io.BytesIO(), "PNG")
+        return saved.getvalue()
+
+    examples = Examples([str(each) for each in range(20)], range(20), read, 8)
+
+    batches = list(examples.batches(range(2), pinned=False))
+
+    labels = torch.cat([each.labels for each in batches]).view(2, 20)
+    assert all(torch.equal(each.crops[:, 0, 4, 4].long(), each.labels) for each in batches)
+    assert labels.sort().values.tolist() == [list(range(20))] * 2
+    assert not torch.equal(*labels)

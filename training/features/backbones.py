@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-import numpy as np
 import torch
 from PIL import Image
 from timm.layers import LayerNorm as TimmLayerNorm
@@ -15,7 +14,9 @@ from torch.nn.functional import normalize
 
 from training.errors import PoserError
 from training.features.devices import fastest_dtype, pick_device
+from training.features.memory import is_out_of_memory, needing_memory
 from training.features.names import BackboneName
+from training.features.pictures import as_tensor
 from training.features.weights import load_pretrained
 
 DEFAULT_PIXELS = 224
@@ -64,12 +65,18 @@ class Backbone:
         try:
             self._find_grid_layer()
         except (AssertionError, RuntimeError, StopIteration) as error:
+            if is_out_of_memory(error):
+                raise
             raise PoserError(f"{name} cannot be used as a backbone: {error}") from error
 
     def look(self, images: Sequence[Image.Image]) -> Look:
         """The images are already `pixels` square."""
-        batch = torch.from_numpy(np.array(images)).to(self.device).permute(0, 3, 1, 2)
-        batch = ((batch - self._mean) / self._std).to(self.dtype)
+        return self.look_at(as_tensor(images))
+
+    def look_at(self, batch: Tensor) -> Look:
+        """(images, 3, pixels, pixels) of 0 to 255."""
+        batch = (batch.to(self.device) - self._mean) / self._std
+        batch = batch.to(self.dtype, memory_format=torch.channels_last)
         opened: list[Tensor] = []
 
         # Only what follows the grid is recorded, so a gradient costs little.
@@ -104,7 +111,8 @@ class Backbone:
 
 @lru_cache(maxsize=6)
 def load_backbone(name: str, device: str) -> Backbone:
-    return Backbone(name, pick_device(device))
+    with needing_memory(f"load {name}"):
+        return Backbone(name, pick_device(device))
 
 
 def set_input_size(model: nn.Module, asked: int | None) -> int:
