@@ -140,7 +140,10 @@ class Marketplace(ABC):
 
     @abstractmethod
     def stop(self, listing: Listing) -> None:
-        """Take them off sale for good. Call it at each poll until the survey is `closed`."""
+        """Take them off sale for good. Call it at each poll until the survey is `closed`.
+
+        Go on approving meanwhile: a full study on Prolific closes only once it is reviewed.
+        """
 
     @abstractmethod
     def survey(self, listing: Listing, settled: Collection[str] = ()) -> Survey:

@@ -47,9 +47,10 @@ def patiently(call, *arguments):
     raise AssertionError("It never got through.")
 
 
-def close(market, listing=LISTING):
+def close(market, listing=LISTING, meanwhile=lambda: None):
     for _ in range(100):
         patiently(market.stop, listing)
+        patiently(meanwhile)
         survey = patiently(market.survey, listing)
         if survey.closed:
             return survey

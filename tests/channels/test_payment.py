@@ -165,7 +165,7 @@ def test_a_ledger_kept_through_faults_equals_the_books(market, stand_in, seed):
             reconcile()
         assert stand_in.books().offered <= asked
 
-    survey = close(market)
+    survey = close(market, meanwhile=reconcile)
     paid = sum(each.status is Status.APPROVED for each in survey.submissions)
     assert stand_in.books().takeable == 0
     for visit in held:

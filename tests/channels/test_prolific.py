@@ -67,6 +67,16 @@ def test_a_rejection_needs_100_characters_and_frees_the_place(market, stand_in):
     assert market.survey(LISTING).open == 1
 
 
+def test_a_full_study_is_not_closed_while_a_rejection_could_reopen_it(market, stand_in):
+    market.offer(LISTING, 1)
+    visit = work(market, stand_in, 1)
+    market.stop(LISTING)
+    assert not market.survey(LISTING).closed
+    market.reject(visit.submission, REASON)
+    assert market.survey(LISTING).outstanding == 1
+    assert close(market).outstanding == stand_in.books().takeable == 0
+
+
 def test_paying_a_bonus_again_pays_again(market, stand_in):
     """Failure 1 stays possible here, so the caller must record its intent first."""
     market.offer(LISTING, 1)
@@ -109,7 +119,8 @@ def test_requests_and_replies_fit_prolifics_own_description(market, stand_in):
     market.pause(LISTING)
     market.offer(LISTING, 5)
     close(market)
-    assert market.charged(LISTING) > market.price(LISTING.reward) > 0 < market.balance().cents
+    assert market.charged(LISTING) == market.price(LISTING.reward) + market.price(150)
+    assert market.balance().cents == stand_in.books().available
     assert {operation for operation, _, _ in stand_in.calls} == set(ROUTES)
 
     api = yaml.load(DESCRIPTION.read_text(), yaml.CSafeLoader)
