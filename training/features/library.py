@@ -1,7 +1,7 @@
 """The features of a set of images: computed if they are new, and loaded."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +35,26 @@ class Features:
         )
 
 
+def follow(
+    batches: Generator[int, None, None],
+    name: str,
+    done: int,
+    total: int,
+    carry_on: Callable[[int, int], bool],
+) -> bool:
+    """Runs work that yields counts of images, while `carry_on` agrees. Returns whether it ended."""
+    with (
+        tqdm(desc=name, total=total, initial=done, unit="image", delay=1, mininterval=1) as bar,
+        closing(batches),
+    ):
+        for count in batches:
+            done += count
+            bar.update(count)
+            if not carry_on(done, total):
+                break
+    return done == total
+
+
 class Library:
     """Images go by the SHA-256 of their files, so every project and simulation shares it."""
 
@@ -58,18 +78,7 @@ class Library:
         from training.features.extraction import extract
 
         done = len(keys) - len(set.union(*missing.values()))
-        with (
-            tqdm(
-                desc="Features", total=len(keys), initial=done, unit="image", delay=1, mininterval=1
-            ) as bar,
-            closing(extract(missing, read, device)) as batches,
-        ):
-            for count in batches:
-                done += count
-                bar.update(count)
-                if not carry_on(done, len(keys)):
-                    break
-        return done == len(keys)
+        return follow(extract(missing, read, device), "Features", done, len(keys), carry_on)
 
     def load(self, keys: Sequence[str]) -> Features:
         place = {key: number for number, key in enumerate(dict.fromkeys(keys))}

@@ -1,0 +1,49 @@
+"""Dealing the patches that are worth asking into grids, with hidden checks among them."""
+
+from collections.abc import Sequence
+from itertools import cycle, islice
+
+import numpy as np
+
+from training.detectors.boxes import Patch
+from training.detectors.evidence import Grid, Tile
+from training.detectors.patches import Patches
+
+CHECKS = 2  # in each grid: a match and a non-match
+_MOST_SHIFT = 0.1
+
+
+def room(shown: int, grid_size: int) -> int:
+    """How many patches can be asked of one worker who is shown no more than this many."""
+    whole, rest = divmod(max(shown, 0), grid_size)
+    return whole * (grid_size - CHECKS) + max(rest - CHECKS, 0)
+
+
+def deal(
+    tiles: Sequence[Tile],
+    matches: Sequence[Patch],
+    non_matches: Sequence[Patch],
+    grid_size: int,
+    workers: int,
+    rng: np.random.Generator,
+) -> list[Grid]:
+    """As few grids as hold the tiles, each as likely to match as the next."""
+    count = -(-len(tiles) // (grid_size - CHECKS))
+    checks = [
+        [Tile(known[at], known=truth) for at in islice(cycle(rng.permutation(len(known))), count)]
+        for known, truth in ((matches, True), (non_matches, False))
+    ]
+    grids = []
+    for number, hidden in enumerate(zip(*checks, strict=True)):
+        own = [*tiles[number::count], *hidden]
+        grids.append(Grid([own[at] for at in rng.permutation(len(own))], workers))
+    return grids
+
+
+def reframed(patches: Patches, exemplar: Patch, rng: np.random.Generator) -> Patch:
+    """An exemplar with each edge moved a little, so that it is not the picture above the grid."""
+    (row,), (box,) = patches.locate([exemplar])
+    moves = rng.uniform(-_MOST_SHIFT, _MOST_SHIFT, (2, 2)) * box[2:]
+    corners = np.array([box[:2], box[:2] + box[2:]]) + moves.round().astype(int)
+    low, high = corners.clip(0, patches.sizes[row])
+    return patches.patch(row, np.append(low, high - low))
