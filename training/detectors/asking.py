@@ -1,5 +1,6 @@
 """Which patches to ask about next, and of how many workers."""
 
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
@@ -14,7 +15,7 @@ from training.detectors.evidence import Evidence, Grid, Tile
 from training.detectors.grids import deal, reframed, room
 from training.detectors.patches import Patches
 from training.detectors.progress import NO_CHECKS, NOTHING_TO_ASK, OUT_OF_BUDGET
-from training.detectors.settings import PAPER_RULE, DetectorSettings
+from training.detectors.settings import PAPER_RULE, SMALLEST_GRID, DetectorSettings
 from training.detectors.votes import Tally, Votes
 
 # The least chance of being a match that is worth a first look, and of a wrong verdict a second.
@@ -24,7 +25,8 @@ _SURE_MATCH = 0.1
 _MOST_SHOWINGS = 5
 # A round is small enough for the next to learn from it: this many grids, or its share of a budget.
 _USUAL_GRIDS = 3
-_NOISY_CROWD = 0.2
+# The crowd's error rates from which a grid gets a second and a third worker. A new crowd gets two.
+_MORE_WORKERS = (0.05, 0.25)
 # The clicks alone must give these log odds, more than one worker can, to make a hidden check.
 _BEYOND_DOUBT = 5.0
 
@@ -51,13 +53,14 @@ class Plan:
         if settings.rule == PAPER_RULE:
             tiles = [Tile(each.patch, each.pose) for each in top]
         else:
-            workers = settings.workers or 1 + (self.tally.error_rate > _NOISY_CROWD)
+            workers = settings.workers or 1 + bisect(_MORE_WORKERS, self.tally.error_rate)
             share = (patches_left or 0) // (settings.max_rounds - rounds) // workers
             most = room(max(share, _USUAL_GRIDS * settings.grid_size), settings.grid_size)
             tiles = self._worth_asking(unasked, min(most, settings.top))
         if not tiles:
             return [], NOTHING_TO_ASK
         if patches_left is not None:
+            workers = min(workers, max(patches_left // SMALLEST_GRID, 1))
             tiles = tiles[: room(patches_left // workers, settings.grid_size)]
         if not tiles:
             return [], OUT_OF_BUDGET
@@ -80,7 +83,8 @@ class Plan:
             (min(each.score, 1 - each.score + _SURE_MATCH), Tile(each.patch, each.pose))
             for each in takewhile(lambda each: each.score >= _WORTH_A_LOOK, unasked)
         ]
-        doubts = expit(-np.abs(self.log_odds))
+        is_unheard = self.tally.support == 0
+        doubts = expit(np.where(is_unheard, self.log_odds, -np.abs(self.log_odds)))
         again = (doubts > _WORTH_ANOTHER) & (self.votes.showings < _MOST_SHOWINGS)
         worth += compress(zip(doubts, self.votes.tiles, strict=True), again)
         return [tile for _, tile in nlargest(most, worth, key=lambda each: each[0])]

@@ -19,6 +19,8 @@ from training.detectors.settings import Backbones
 from training.errors import PoserError
 
 _FORMAT = "poser-detector-1"
+# A pose's name, its boxes, and their log odds.
+Scored = tuple[str, Proposals, Floats]
 
 
 @dataclass(frozen=True)
@@ -93,9 +95,7 @@ def log_fit(fits: Floats) -> Floats:
     return np.log(np.maximum(fits, 0.01))
 
 
-def ranked(
-    patches: Patches, scored: Iterable[tuple[str, Proposals, Floats]]
-) -> Iterator[Detection]:
+def ranked(patches: Patches, scored: Iterable[Scored]) -> Iterator[Detection]:
     """The poses' windows by their log odds, less any that overlaps a better one."""
     names, found, log_odds = zip(*scored, strict=True)
     poses = np.repeat(np.arange(len(names)), [len(each) for each in log_odds])

@@ -74,8 +74,8 @@ class Locator:
             at, window = np.nonzero(is_good)
             boxes = windows(patches.sizes[rows], self.aspect)[at, window]
             found += _peaks(Proposals(rows[at], boxes, fits[at, window]))
-        rows, boxes = (np.concatenate([each[part] for each in found]) for part in (0, 1))
-        return Proposals(rows, boxes, box_fits(patches, maps, rows, boxes))
+        images, peaks = (np.concatenate([each[part] for each in found]) for part in (0, 1))
+        return Proposals(images, peaks, box_fits(patches, maps, images, peaks))
 
     def _window_fits(self, sizes: Ints, maps: Floats) -> Floats:
         by_scale = []

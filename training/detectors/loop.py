@@ -9,7 +9,7 @@ import numpy as np
 from training.arrays import Floats
 from training.detectors import asking, progress
 from training.detectors.boxes import Detection, Patch, touching, whole_box
-from training.detectors.detector import Detector, ranked
+from training.detectors.detector import Detector, Scored, ranked
 from training.detectors.evidence import Evidence, Grid, Round
 from training.detectors.fitting import PoseFit
 from training.detectors.patches import Patches
@@ -56,13 +56,15 @@ def advance(
         for pose in sorted({each.pose for each in evidence.exemplars})
     ]
     tally, log_odds = _believe(fits, votes)
-    verdicts = np.tanh(log_odds / 2)
-    taught = -1.0 * (tally.support < 0) if settings.rule == PAPER_RULE else _firm(verdicts)
+    verdicts = _verdicts(log_odds, tally)
+    taught = -1.0 * (tally.support < 0) if settings.rule == PAPER_RULE else verdicts
     hard_negatives = [tile.patch for tile, x in zip(votes.tiles, taught, strict=True) if x < 0]
-    is_confirmed = (verdicts > _SETTLED) & (tally.support > 0)
+    is_confirmed = (verdicts > 0) & (tally.support > 0)
     confirmed = [tile.patch for tile, sure in zip(votes.tiles, is_confirmed, strict=True) if sure]
 
-    poses, scored, fresh = [], [], []
+    poses = []
+    scored: list[Scored] = []
+    fresh: list[Scored] = []
     rejected = patches.locate(hard_negatives)
     for fit in fits:
         pose, scores = fit.pose(fit.weights(taught))
@@ -78,7 +80,7 @@ def advance(
         plan = asking.Plan(patches, evidence, settings, votes, tally, log_odds)
         strays = [patch for fit in fits for patch in fit.wild.strays]
         grids, stop = plan.grids(top, ranked(patches, fresh), strays, patches_left)
-    warning = progress.warning(evidence, confirmed, fits, _firm(verdicts) * (tally.support != 0))
+    warning = progress.warning(evidence, confirmed, fits, verdicts, is_over=bool(stop))
     detector = Detector(patches.backbones, poses)
     return Step(detector, top, hard_negatives, confirmed, grids, stop, warning, tally.workers)
 
@@ -100,7 +102,7 @@ def _believe(fits: Sequence[PoseFit], votes: Votes) -> tuple[Tally, Floats]:
     """Each judged patch's log odds: its clicks, and what the other patches say of it."""
     tally, priors = votes.tally(), np.zeros(len(votes.tiles))
     for _ in range(_PASSES if votes.tiles else 1):
-        verdicts = _firm(np.tanh((priors + tally.support) / 2))
+        verdicts = _verdicts(priors + tally.support, tally)
         for fit in fits:
             priors[fit.is_own] = fit.calibrate(fit.weights(verdicts), tally.support)[fit.is_own]
         priors = priors.clip(-_MOST_PRIOR, _MOST_PRIOR)
@@ -108,5 +110,7 @@ def _believe(fits: Sequence[PoseFit], votes: Votes) -> tuple[Tally, Floats]:
     return tally, priors + tally.support
 
 
-def _firm(verdicts: Floats) -> Floats:
-    return verdicts * (np.abs(verdicts) > _SETTLED)
+def _verdicts(log_odds: Floats, tally: Tally) -> Floats:
+    """From -1 to 1; zero for a patch in doubt, and for one that nobody judged in earnest."""
+    verdicts = np.tanh(log_odds / 2)
+    return verdicts * (np.abs(verdicts) > _SETTLED) * (tally.support != 0)

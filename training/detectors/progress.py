@@ -48,11 +48,17 @@ def reason_to_stop(
 
 
 def warning(
-    evidence: Evidence, confirmed: Sequence[Patch], fits: Sequence[PoseFit], verdicts: Floats
+    evidence: Evidence,
+    confirmed: Sequence[Patch],
+    fits: Sequence[PoseFit],
+    verdicts: Floats,
+    *,
+    is_over: bool,
 ) -> str | None:
     for fit in fits:
         can_tell = (verdicts[fit.is_own] > 0).sum() >= _MATCHES_TO_DRIFT
         if can_tell and np.median(fit.exemplars_by_the_crowd(verdicts)) < _UNLIKELY:
             return DRIFTED
     answered = sum(any(each.asked()) for each in evidence.rounds)
-    return STALLED if answered >= _ROUNDS_TO_STALL and len(confirmed) < _FEW_MATCHES else None
+    has_tried = answered >= (1 if is_over else _ROUNDS_TO_STALL)
+    return STALLED if has_tried and len(confirmed) < _FEW_MATCHES else None

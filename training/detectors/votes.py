@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from training.arrays import Floats
 from training.detectors.evidence import Round, Tile
 
 # Before any check, the crowd is taken to be this often right, as firmly as by so many patches.
-_USUAL_RATE, _USUAL_STRENGTH = 0.9, 4
+_USUAL_RATE, _USUAL_STRENGTH = 0.9, 16
 # A worker is taken to be like the crowd, as firmly as by so many patches.
-_CROWD_STRENGTH = 8
+_CROWD_STRENGTH = 12
 _BEST_RATE = 0.99
 _PASSES = 8
 
@@ -69,7 +71,8 @@ class Votes:
         """Dawid and Skene's estimate. `priors` are log odds that owe nothing to these clicks."""
         worker, place, kept, is_blanket = self._looks
         count, is_check = len(self._names), place >= len(self.tiles)
-        support, counted = np.zeros(len(self.tiles)), is_check  # the checks alone, at first
+        support: NDArray[Any] = np.zeros(len(self.tiles))
+        counted = is_check  # the checks alone, at first
         for _ in range(_PASSES):
             matches = np.append(expit(support if priors is None else support + priors), [0, 1])
             rates, usual = [], []
