@@ -6,8 +6,8 @@ python -m benchmarks.backbones IMAGES [--backbone NAME] [--device cuda] [--only 
 import argparse
 import io
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from PIL import Image
 
 from benchmarks import plain_loops
 from benchmarks.backbone_checks import Checks, believe, lesson_from
+from benchmarks.plain_loops import timed
 from training.features.devices import pick_device
 from training.features.library import Library
 from training.features.names import DEFAULT_BACKBONES, absolute_name
@@ -24,6 +25,7 @@ from training.simulation.datasets import Dataset
 
 PARTS = ("checks", "small", "large", "tuning")
 ENLARGED = 32
+UNIT = "Images a second (and a CPU second):"
 
 
 def enlarged(content):
@@ -52,9 +54,9 @@ def copies(dataset, count, folder, *, large=False):
     return files
 
 
-def timed(work):
-    started = time.perf_counter()
-    return work(), time.perf_counter() - started
+def report(images, seconds):
+    rates = {name: images / each for name, each in seconds.items()}
+    print(", ".join(f"{name} {wall:.1f} ({cpu:.1f})" for name, (wall, cpu) in rates.items()))
 
 
 def time_features(folder, files, backbones, device, batch, repeats):
@@ -67,7 +69,7 @@ def time_features(folder, files, backbones, device, batch, repeats):
 
     extract(list(dataset.paths)[: 32 * batch if device.type == "cuda" else batch])
     megabytes = np.mean([file.stat().st_size for file in files]) / 1e6
-    print(f"{len(files)} files of {megabytes:.2f} MB, plain batch {batch}. Images a second:")
+    print(f"{len(files)} files of {megabytes:.2f} MB, plain batch {batch}. {UNIT}")
     for _ in range(repeats):
         ours = extract(list(dataset.paths))
         seconds = {
@@ -76,7 +78,7 @@ def time_features(folder, files, backbones, device, batch, repeats):
             "Poser": ours,
             "Poser with import": ours + importing,
         }
-        print(", ".join(f"{name} {len(files) / each:.1f}" for name, each in seconds.items()))
+        report(len(files), seconds)
 
 
 def time_tuning(folder, backbone, device, repeats):
@@ -95,10 +97,10 @@ def time_tuning(folder, backbone, device, repeats):
             plain_loops.fine_tune(files[:count], labels[:count], backbone, device, out)
 
         ours(16), plain(16)
-        print(f"Fine-tuning on {len(files)} files. Images a second:")
+        print(f"Fine-tuning on {len(files)} files. {UNIT}")
         for _ in range(repeats):
-            seconds = timed(lambda: plain(len(files)))[1], timed(lambda: ours(len(files)))[1]
-            print("plain {:.1f}, Poser {:.1f}".format(*EPOCHS * len(files) / np.array(seconds)))
+            loops = {"plain": partial(plain, len(files)), "Poser": partial(ours, len(files))}
+            report(EPOCHS * len(files), {name: timed(loop)[1] for name, loop in loops.items()})
 
 
 def main():

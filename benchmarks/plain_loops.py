@@ -3,6 +3,8 @@
 import os
 import time
 
+import numpy as np
+import psutil
 import torch
 from PIL import Image
 from timm.data import create_transform
@@ -17,6 +19,17 @@ from training.fine_tuning.examples import BATCH
 from training.fine_tuning.trainer import EPOCHS, _freeze_early_layers
 
 WORKERS = os.cpu_count()
+
+
+def timed(work):
+    """Its result, and the seconds that it took: by the clock, and of CPU time with any workers'."""
+
+    def clocks():
+        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        return np.array([time.perf_counter(), sum(sum(each.cpu_times()[:4]) for each in family)])
+
+    started = clocks()
+    return work(), clocks() - started
 
 
 class Files:
@@ -72,8 +85,7 @@ def features(files, names, device, batch, looks=1):
 
     run()
     rows[:] = range(len(files))
-    started = time.perf_counter()
-    return run(), time.perf_counter() - started
+    return timed(run)
 
 
 def fine_tune(files, labels, name, device, folder):
