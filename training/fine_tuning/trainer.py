@@ -84,7 +84,7 @@ def train(
     checkpoint = folder / "checkpoint.safetensors"
     first_epoch = _restore(load_file(checkpoint) if checkpoint.exists() else {}, trained, optimiser)
 
-    gradients, epochs = Gradients(network, parameters, device), range(first_epoch, EPOCHS)
+    gradients, epochs = Gradients(network, device), range(first_epoch, EPOCHS)
     examples = Examples(lesson.digests, lesson.labels, read, pixels)
     steps, saved_at = math.ceil(len(lesson.labels) / BATCH), time.monotonic()
     with closing(examples.batches(epochs, pinned=device.type == "cuda")) as batches:
