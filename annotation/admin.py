@@ -18,7 +18,9 @@ class ReadOnlyAdmin(admin.ModelAdmin):
     project_lookup = "project"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        visible = {f"{self.project_lookup}__in": access.researched_by(request.user)}
+        visible = {
+            f"{self.project_lookup}__in": access.projects_of(request.user, models.Role.RESEARCHER)
+        }
         return super().get_queryset(request).filter(**visible)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
@@ -80,9 +82,8 @@ class ByImageAdmin(ReadOnlyAdmin):
 
 @admin.register(models.Label)
 class LabelAdmin(ByImageAdmin):
-    project_lookup = "image__project"
     list_display = ["path", "category", "confidence", "source", "status"]
-    list_filter = ["image__project", "source"]
+    list_filter = ["project", "source"]
 
 
 @admin.register(models.Verdict)
@@ -130,7 +131,15 @@ class AuditVerdictAdmin(ReadOnlyAdmin):
     list_display = ["item", "label", "created_at"]
 
 
+@admin.register(models.Invitation)
+class InvitationAdmin(ReadOnlyAdmin):
+    list_display = fields = ("note", "project", "role", "inviter", "expires_at")
+
+
 for model, columns in {
+    models.Membership: ["user", "project", "role"],
+    models.Import: ["id", "project", "kind", "state", "error"],
+    models.Report: ["image", "project", "reason", "is_open"],
     models.Audit: ["id", "project", "is_stratified", "created_at"],
     models.Category: ["name", "project"],
     models.Classifier: ["id", "project", "backbones", "created_at"],

@@ -1,13 +1,13 @@
 from celery import shared_task
 
 from annotation.models import Job
-from annotation.services import jobs, recovery
+from annotation.services import deletion, jobs, recovery, uploads
 
 
 @shared_task
 def run_job(job_id: int) -> None:
     # Imported here, so that only the process that does the work loads torch.
-    from annotation.services import outlines, rounds, tuning
+    from annotation.services import analysis, outlines, rounds, tuning
 
     jobs.run(
         job_id,
@@ -16,6 +16,9 @@ def run_job(job_id: int) -> None:
             Job.Kind.RETRAIN: rounds.retrain,
             Job.Kind.OUTLINES: outlines.draw_outlines,
             Job.Kind.TUNING: tuning.fine_tune,
+            Job.Kind.ANALYSIS: analysis.analyse,
+            Job.Kind.IMPORT: uploads.import_queued,
+            Job.Kind.DELETION: deletion.purge,
         },
     )
 

@@ -12,7 +12,7 @@ from poser_site.celery import app
 _WORKER = ["worker", "--without-gossip", "--without-mingle", "--without-heartbeat"]
 ROLES = {
     "gpu": [*_WORKER, "--queues=gpu", "--pool=solo", "--hostname=gpu"],
-    "default": [*_WORKER, "--queues=default", "--pool=threads", "--concurrency=2"],
+    "default": [*_WORKER, "--queues=default", "--pool=threads", "--concurrency=4"],
     "scheduler": ["beat"],
 }
 

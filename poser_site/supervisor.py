@@ -95,7 +95,7 @@ class Site:
                 threads=8,
                 connection_limit=900,
                 asyncore_use_poll=True,
-                max_request_body_size=10 * 2**20,
+                max_request_body_size=settings.POSER_REQUEST_BYTES,
                 ident="Poser",
             )
         except (OSError, OverflowError, ValueError) as error:

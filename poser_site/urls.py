@@ -3,7 +3,6 @@ from django.urls import include, path
 
 admin.site.site_header = admin.site.site_title = "Poser"
 admin.site.index_title = "Projects and their evidence"
-admin.site.site_url = None
 
 urlpatterns = [
     path("admin/", admin.site.urls),

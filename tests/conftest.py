@@ -17,6 +17,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--api-examples", type=int, default=4, help="Schemathesis's tries a call")
+
+
 @dataclass(frozen=True)
 class Moths:
     """Drawn specimens: four species of 20, with three seeds each."""

@@ -1,6 +1,7 @@
 """Drawing an audit's sample, and the interval that its verdicts support."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.stats import beta, binom
@@ -50,6 +51,7 @@ def estimate(weights: Floats, right: Bools, skipped: Bools) -> Estimate | None:
     return Estimate(accuracy, min(low, accuracy), max(high, accuracy))
 
 
+@lru_cache(maxsize=4096)
 def _lowest(successes: int, draws: int) -> float:
     """Blaker's (2000) lower limit: exact like Clopper-Pearson's, and never below it."""
     if not successes:

@@ -2,12 +2,14 @@
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
+from sklearn.utils.extmath import randomized_svd
 
 from training.arrays import Floats, Ints, unit_rows
 from training.state import State
 
 _MOST_LINKED = 4000
 _DEFAULT_SPREAD = 0.5
+_COMPACT_DIMENSIONS = 128
 
 
 def cluster(state: State, rows: Ints) -> list[Ints]:
@@ -26,6 +28,13 @@ def cluster(state: State, rows: Ints) -> list[Ints]:
     return sorted(
         (rows[order[nearest == each]] for each in np.unique(nearest)), key=len, reverse=True
     )
+
+
+def compact(points: Floats) -> Floats:
+    """Unit rows that are small enough to be searched within a request."""
+    sample = points[:: -(-len(points) // _MOST_LINKED)]
+    basis = randomized_svd(sample, min(_COMPACT_DIMENSIONS, *sample.shape), random_state=0)[2]
+    return unit_rows(points @ basis.T)
 
 
 def most_similar(points: Floats, row: int) -> tuple[Ints, Floats]:

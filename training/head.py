@@ -38,11 +38,14 @@ class Head:
         length = np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
         return across(by_logit @ self.weights[backbone].T, centred / length) / length
 
-    def to_bytes(self) -> bytes:
+    def arrays(self) -> dict[str, Floats]:
         arrays = {name: getattr(self, name) for name in _WHOLE}
         for number, (centre, weights) in enumerate(zip(self.centres, self.weights, strict=True)):
             arrays |= {f"centre.{number}": centre, f"weights.{number}": weights}
-        return save({name: np.ascontiguousarray(each) for name, each in arrays.items()})
+        return {name: np.ascontiguousarray(each) for name, each in arrays.items()}
+
+    def to_bytes(self) -> bytes:
+        return save(self.arrays())
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Head":

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.ExifTags import IFD, Base
 
 from training.errors import PoserError
 
@@ -12,6 +13,8 @@ MAX_PIXELS = 250_000_000
 _SMALLEST_BOX, _BOX_MARGIN = 2, 0.1
 # Named, because some of Pillow's other readers run outside programs on the file.
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "BMP", "GIF", "JPEG2000", "PPM")
+_PLAIN_SUFFIXES = {"JPEG": ".jpg", "MPO": ".jpg", "PNG": ".png"}
+_LOSSY = ("JPEG", "MPO", "WEBP", "AVIF")
 
 Image.MAX_IMAGE_PIXELS = None  # open_image applies our own limit
 
@@ -38,6 +41,24 @@ def open_image(content: bytes, at_least: int) -> Image.Image:
         raise UnreadableImage(f"damaged image ({error})") from error
     image.info = {}
     return image
+
+
+def plain_copy(content: bytes, *, keep_position: bool) -> tuple[bytes, str]:
+    """A file that any loader sees as Poser does, and its suffix: the original, if that will do."""
+    stored = Image.open(io.BytesIO(content), formats=FORMATS)
+    exif = stored.getexif()
+    may_tell_position = IFD.GPSInfo in exif or "xmp" in stored.info
+    if (
+        stored.format in _PLAIN_SUFFIXES
+        and stored.mode in ("RGB", "L")
+        and not stored.has_transparency_data
+        and exif.get(Base.Orientation, 1) == 1
+        and (keep_position or not may_tell_position)
+    ):
+        return content, _PLAIN_SUFFIXES[stored.format]
+    kind, encoded = "JPEG" if stored.format in _LOSSY else "PNG", io.BytesIO()
+    open_image(content, at_least=MAX_PIXELS).save(encoded, kind, quality=95, compress_level=1)
+    return encoded.getvalue(), _PLAIN_SUFFIXES[kind]
 
 
 def check_image(content: bytes) -> None:

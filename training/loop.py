@@ -8,6 +8,7 @@ import numpy as np
 
 from training.arrays import Ints
 from training.classifier import NO_LABEL
+from training.practice import practice_questions
 from training.state import BUDGET_SPENT, Beliefs, Plan, State, Strategy
 from training.support import Question, SupportSets
 
@@ -20,6 +21,7 @@ class Turn:
     plan: Plan
     questions: list[Question]
     gold: list[Question]
+    practice: list[Question]
     stop: str  # why there are no questions
 
     @property
@@ -48,4 +50,5 @@ def take_turn(strategy: Strategy[Any], state: State) -> Turn:
         known = plan.gold.images.tolist(), plan.gold.proposed.tolist(), plan.gold.probabilities
         gold = list(filter(None, map(support.question, *known)))
     stop = plan.stop or (BUDGET_SPENT if state.answers_left == 0 else "Nothing is left to ask.")
-    return Turn(beliefs, plan, questions, gold, "" if questions else stop)
+    practice = practice_questions(state, beliefs, support) if questions else []
+    return Turn(beliefs, plan, questions, gold, practice, "" if questions else stop)

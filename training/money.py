@@ -7,13 +7,13 @@ from training.errors import PoserError
 DOLLAR = 1_000_000
 DEFAULT_ANSWER_PRICE = DOLLAR // 100
 DEFAULT_EXPERT_PRICE = DOLLAR
-_MOST_DOLLARS = 10**9
+MOST_DOLLARS = 10**9
 
 
 def parse_usd(text: str) -> int:
     try:
         dollars = Decimal(text.removeprefix("$"))
-        if 0 <= dollars <= _MOST_DOLLARS:
+        if 0 <= dollars <= MOST_DOLLARS:
             return round(dollars * DOLLAR)
     except InvalidOperation:
         pass

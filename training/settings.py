@@ -5,6 +5,7 @@ from dataclasses import dataclass
 STRATEGY_NAMES = ("adaptive", "ssl-hf", "supervised", "self-training", "entropy", "random")
 DEFAULT_STRATEGY = "adaptive"
 MAX_GROUP_SIZE = 6
+FAST_BACKBONE = "resnet18.a1_in1k"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,11 @@ import numpy as np
 from training.arrays import Floats, Ints, unit_rows
 
 # Thumbnails that correlate this well are the same photograph, resized or saved again.
-_COPY_CORRELATION = 0.99
+COPY_CORRELATION = 0.99
+
+
+def fingerprints(thumbnails: Floats) -> Floats:
+    return unit_rows(thumbnails - thumbnails.mean(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class SupportSets:
         self, exemplars: Ints, classes: int, thumbnails: Floats, size: int, rng: np.random.Generator
     ) -> None:
         self._members = [np.flatnonzero(exemplars == each) for each in range(classes)]
-        self._prints = unit_rows(thumbnails - thumbnails.mean(axis=1, keepdims=True))
+        self._prints = fingerprints(thumbnails)
         self._size = size
         self._rng = rng
 
@@ -48,7 +52,5 @@ class SupportSets:
         members = self._members[category]
         # A few are enough to find some that are no copies, however large the class.
         drawn = self._rng.choice(members, min(len(members), count + 16), replace=False)
-        distinct = (drawn != query) & (
-            self._prints[drawn] @ self._prints[query] < _COPY_CORRELATION
-        )
+        distinct = (drawn != query) & (self._prints[drawn] @ self._prints[query] < COPY_CORRELATION)
         return list(drawn[distinct][:count].tolist())

@@ -7,7 +7,7 @@ from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
 from annotation.models import Worker
-from annotation.services import work
+from annotation.services import workers
 
 
 class WorkerAuthentication(TokenAuthentication):
@@ -16,7 +16,7 @@ class WorkerAuthentication(TokenAuthentication):
     keyword = "Bearer"
 
     def authenticate_credentials(self, key: str) -> tuple[Any, Any]:
-        if worker := work.worker_with(key):
+        if worker := workers.with_token(key):
             return AnonymousUser(), worker
         raise AuthenticationFailed("This token is not known. Open the invite link again.")
 

@@ -1,15 +1,16 @@
 """A question as its researchers may see it."""
 
 from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
 
-from annotation.models import Category, Image, Question
+from annotation.models import Category, Image, Question, Role
 from annotation.services import access
 
 
 class QuestionSerializer(serializers.ModelSerializer):
     project = serializers.CharField(source="project.name")
-    round = serializers.IntegerField(source="round.number")
+    round = serializers.IntegerField(source="round.number", allow_null=True)
     model_version = serializers.IntegerField(source="classifier_id")
     image_path = serializers.CharField(source="image.first_path")
     proposed_class = serializers.CharField(source="proposed.name")
@@ -38,7 +39,7 @@ class QuestionSerializer(serializers.ModelSerializer):
 
     def get_rival_classes(self, question: Question) -> list[str]:
         categories = Category.objects.in_bulk(question.rivals)
-        return [categories[each].name for each in question.rivals]
+        return [categories[each].name for each in question.rivals if each in categories]
 
     def get_group_a(self, question: Question) -> list[str]:
         return _paths(question.group_a)
@@ -47,11 +48,16 @@ class QuestionSerializer(serializers.ModelSerializer):
         return _paths(question.group_b)
 
 
+@extend_schema(tags=["Crowd"])
 class QuestionView(generics.RetrieveAPIView):
+    """A question as it was shown, with what workers are not told."""
+
     serializer_class = QuestionSerializer
 
     def get_queryset(self) -> QuerySet[Question]:
-        visible = Question.objects.filter(project__in=access.researched_by(self.request.user))
+        visible = Question.objects.filter(
+            project__in=access.projects_of(self.request.user, Role.RESEARCHER)
+        )
         return visible.select_related("project", "round", "image", "proposed")
 
 

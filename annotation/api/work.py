@@ -1,7 +1,9 @@
 """The calls that a worker's browser makes."""
 
-from typing import Any, cast
+from typing import cast
 
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers, status
 from rest_framework.exceptions import NotFound
 from rest_framework.permissions import AllowAny
@@ -10,17 +12,21 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from annotation.api.authentication import IsWorker, WorkerAuthentication
+from annotation.api.base import Milliseconds, valid
+from annotation.api.members import TokenSerializer
 from annotation.channels import link
-from annotation.models import Answer, Assignment, Worker
-from annotation.services import screens, work
-
-_LONGEST_MS = 2**31 - 1
+from annotation.models import Answer, Assignment, Report, Worker
+from annotation.services import reports, screens, work, workers
+from training.errors import PoserError
 
 
 class SessionSerializer(serializers.Serializer):
     invite = serializers.CharField(max_length=64)
     name = serializers.CharField(max_length=100, allow_blank=True, default="")
     consent = serializers.BooleanField()
+    consent_text = serializers.CharField(
+        required=False, help_text="As shown. It must be the present one."
+    )
 
     def validate_consent(self, consent: bool) -> bool:
         if not consent:
@@ -31,30 +37,36 @@ class SessionSerializer(serializers.Serializer):
 class AnswerSerializer(serializers.Serializer):
     question = serializers.UUIDField()
     answer = serializers.ChoiceField(Answer.Value.values)
-    ms = serializers.FloatField(min_value=0, allow_null=True, default=None)
-
-    def validate_ms(self, ms: float | None) -> int | None:
-        """A tab left open for a month still has an answer worth keeping."""
-        return None if ms is None else round(min(_LONGEST_MS, ms))
+    ms = Milliseconds()
 
 
-def _valid(serializer: serializers.Serializer) -> dict[str, Any]:
-    serializer.is_valid(raise_exception=True)
-    return dict(serializer.validated_data)
+class ComplaintSerializer(serializers.Serializer):
+    question = serializers.UUIDField()
+    picture = serializers.IntegerField(
+        min_value=0, default=0, help_text="0 is the query; Group A and Group B follow."
+    )
+    reason = serializers.ChoiceField(Report.Reason.values)
+    note = serializers.CharField(max_length=500, allow_blank=True, default="")
 
 
+@extend_schema(tags=["Working"])
 class SessionsView(APIView):
     authentication_classes = []
     permission_classes = [AllowAny]
 
+    @extend_schema(request=SessionSerializer, responses={201: TokenSerializer})
     def post(self, request: Request) -> Response:
-        given = _valid(SessionSerializer(data=request.data))
+        """Joins as a worker. The other work calls send `Authorization: Bearer TOKEN`."""
+        given = valid(SessionSerializer, request.data)
         project = link.project_for(given["invite"])
         if project is None:
             raise NotFound("This invite is not known. Ask the researcher for a new link.")
-        return Response({"token": work.admit(project, given["name"])}, status.HTTP_201_CREATED)
+        if given.get("consent_text", project.consent_text).split() != project.consent_text.split():
+            raise PoserError("The terms have just changed. Reload the page to read them.")
+        return Response({"token": workers.admit(project, given["name"])}, status.HTTP_201_CREATED)
 
 
+@extend_schema(tags=["Working"], responses=OpenApiTypes.OBJECT)
 class WorkerView(APIView):
     authentication_classes = [WorkerAuthentication]
     permission_classes = [IsWorker]
@@ -63,17 +75,42 @@ class WorkerView(APIView):
     def worker(self) -> Worker:
         return cast(Worker, self.request.auth)
 
+    def handle_exception(self, error: Exception) -> Response:
+        if isinstance(error, Assignment.DoesNotExist):
+            error = NotFound("This question was not given to you.")
+        return super().handle_exception(error)
+
 
 class NextView(WorkerView):
+    @extend_schema(request=None)
     def post(self, request: Request) -> Response:
+        """The `state` (open, wait or done), and the `questions` that you hold."""
         return Response(screens.work_screen(self.worker, work.next_questions(self.worker)))
 
 
 class AnswersView(WorkerView):
+    @extend_schema(request=AnswerSerializer)
     def post(self, request: Request) -> Response:
-        given = _valid(AnswerSerializer(data=request.data))
-        try:
-            work.record_answer(self.worker, given["question"], given["answer"], given["ms"])
-        except Assignment.DoesNotExist:
-            raise NotFound("This question was not given to you.") from None
+        """Stores an answer for good. Sending it again changes nothing."""
+        given = valid(AnswerSerializer, request.data)
+        work.record_answer(self.worker, given["question"], given["answer"], given["ms"])
         return Response({"stored": True})
+
+
+class ReportsView(WorkerView):
+    @extend_schema(request=ComplaintSerializer)
+    def post(self, request: Request) -> Response:
+        """Tells the researchers of a picture that should not be shown."""
+        given = valid(ComplaintSerializer, request.data)
+        reports.file(
+            self.worker, given["question"], given["picture"], given["reason"], given["note"]
+        )
+        return Response({"stored": True})
+
+
+class EraseView(WorkerView):
+    @extend_schema(request=None)
+    def post(self, request: Request) -> Response:
+        """Erases your name and token. Your answers stay, under a pseudonym."""
+        workers.erase(self.worker)
+        return Response({"erased": True})

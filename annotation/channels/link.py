@@ -1,13 +1,12 @@
 """The invite link: anyone who has it may answer, and nobody is paid."""
 
-from django.urls import reverse
-
 from annotation.models import Project
 from annotation.services import installation
 
 
 def invite_url(project: Project) -> str:
-    return installation.site_url() + reverse("join", args=[project.invite])
+    # Not reverse(): loading every view would double the time of `poser status`.
+    return f"{installation.site_url()}/join/{project.invite}/"
 
 
 def project_for(invite: str) -> Project | None:

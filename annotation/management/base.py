@@ -10,7 +10,7 @@ from django.db import OperationalError
 
 from annotation.services import installation
 from training.errors import PoserError
-from training.sources import Skipped
+from training.listing import Skipped
 
 _DJANGO_OPTIONS = "version verbosity settings pythonpath traceback no-color force-color"
 

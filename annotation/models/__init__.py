@@ -1,29 +1,41 @@
 from annotation.models.audits import Audit, AuditItem, AuditVerdict
-from annotation.models.images import Category, Image, ImagePath, Referral, Status, Verdict
+from annotation.models.images import Category, Claim, Image, ImagePath, Referral, Status, Verdict
+from annotation.models.imports import Import, Piece
 from annotation.models.jobs import Job
-from annotation.models.labels import Classifier, Label
+from annotation.models.labels import Analysis, Classifier, Label, Progress
+from annotation.models.members import Invitation, Membership, Role
 from annotation.models.money import Budget
 from annotation.models.projects import Project
 from annotation.models.questions import Question, Round
 from annotation.models.tunings import Tuning
-from annotation.models.work import Answer, Assignment, Worker
+from annotation.models.work import Answer, Assignment, Belief, Report, Worker
 
 __all__ = [
+    "Analysis",
     "Answer",
     "Assignment",
     "Audit",
     "AuditItem",
     "AuditVerdict",
+    "Belief",
     "Budget",
     "Category",
+    "Claim",
     "Classifier",
     "Image",
     "ImagePath",
+    "Import",
+    "Invitation",
     "Job",
     "Label",
+    "Membership",
+    "Piece",
+    "Progress",
     "Project",
     "Question",
     "Referral",
+    "Report",
+    "Role",
     "Round",
     "Status",
     "Tuning",

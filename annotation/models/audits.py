@@ -1,3 +1,4 @@
+from django.contrib.auth.models import User
 from django.db import models
 
 from annotation.models.images import Image
@@ -30,11 +31,14 @@ class AuditItem(models.Model):
 
 
 class AuditVerdict(models.Model):
-    """Kept apart from the labels that it judges. An item's latest one counts."""
+    """Kept apart from the labels that it judges. An item's latest standing one counts."""
 
     item = models.ForeignKey(AuditItem, models.CASCADE, related_name="verdicts")
     label = models.TextField(blank=True, help_text="Blank for a skip.")
+    expert = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    ms = models.PositiveIntegerField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
+    withdrawn_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"Audit verdict {self.pk}"

@@ -1,3 +1,4 @@
+from django.contrib.auth.models import User
 from django.db import models
 
 from annotation.models.projects import Project
@@ -22,7 +23,9 @@ class Image(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="images")
     sha256 = models.CharField(max_length=64)
     subject_sha256 = models.CharField(
-        max_length=64, help_text="What the model and workers see: the file, or its box cut out."
+        max_length=64,
+        db_index=True,
+        help_text="What the model and workers see: the file, or its box cut out.",
     )
     box = models.JSONField(null=True, blank=True)
     group = models.TextField(blank=True, help_text="From the user's table. It overrides the burst.")
@@ -59,12 +62,15 @@ class ImagePath(models.Model):
 
 
 class Category(models.Model):
-    """A class."""
+    """A class. One that was merged stays, as another name for the class that took it in."""
 
     NAME_LENGTH = 200
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="categories")
     name = models.CharField(max_length=NAME_LENGTH)
+    merged_into = models.ForeignKey(
+        "self", models.RESTRICT, null=True, blank=True, related_name="aliases"
+    )
 
     class Meta:
         verbose_name = "class"
@@ -80,12 +86,15 @@ class Category(models.Model):
 
 
 class Verdict(models.Model):
-    """An expert's label. A correction is a new row, and an image's latest one counts."""
+    """An expert's label. A correction is a new row, and an image's latest standing one counts."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="verdicts")
     image = models.ForeignKey(Image, models.CASCADE, related_name="verdicts")
     category = models.ForeignKey(Category, models.RESTRICT, related_name="verdicts")
+    expert = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    ms = models.PositiveIntegerField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
+    withdrawn_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"{self.image}: {self.category}"
@@ -101,3 +110,27 @@ class Referral(models.Model):
 
     def __str__(self) -> str:
         return f"Referral of {self.image}"
+
+
+class Claim(models.Model):
+    """An image that an expert has on screen or has passed over, so that no time is spent twice."""
+
+    class Task(models.TextChoices):
+        SEEDS = "seeds"
+        REVIEW = "review"
+        AUDIT = "audit"
+        GRID = "grid"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="claims")
+    image = models.ForeignKey(Image, models.CASCADE, related_name="+")
+    expert = models.ForeignKey(User, models.CASCADE, related_name="+")
+    task = models.CharField(max_length=10, choices=Task)
+    held_until = models.DateTimeField(null=True, help_text="Empty if the expert passed it over.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["image", "expert", "task"], name="one_claim")
+        ]
+
+    def __str__(self) -> str:
+        return f"Claim on {self.image}"

@@ -12,6 +12,9 @@ class Job(models.Model):
         RETRAIN = "retrain"
         OUTLINES = "outlines"
         TUNING = "tuning"
+        IMPORT = "import"
+        ANALYSIS = "analysis"
+        DELETION = "deletion"
 
     class State(models.TextChoices):
         QUEUED = "queued"
@@ -20,6 +23,10 @@ class Job(models.Model):
         FAILED = "failed"
 
     UNFINISHED = (State.QUEUED, State.RUNNING)
+    # These run only while their project does, and it fails if they do.
+    LOOP_KINDS = (Kind.FEATURES, Kind.RETRAIN, Kind.OUTLINES)
+    # These need no model, so they never wait for the gpu queue.
+    LIGHT_KINDS = (Kind.IMPORT, Kind.DELETION)
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
     kind = models.CharField(max_length=10, choices=Kind)

@@ -11,6 +11,12 @@ if TYPE_CHECKING:
     from annotation.models.labels import Classifier
 
 
+DEFAULT_CONSENT = (
+    "The researchers may keep and use my answers, the time each took, and the name above. "
+    "I can stop at any time."
+)
+
+
 def new_invite() -> str:
     return secrets.token_hex(12)
 
@@ -27,11 +33,12 @@ class Project(models.Model):
         PAUSED = "paused"
         FINISHED = "finished"
         FAILED = "failed"
+        DELETED = "deleted"  # nobody sees it, and a job is removing its rows and files
 
     class Outline(models.TextChoices):
         SHARED = "shared", "What the classes share (the paper's)"
         SEPARATING = "separating", "What separates the classes"
-        NONE = "none"
+        NONE = "none", "No outline"
 
     ACTIVE_STATES = (State.PREPARING, State.RUNNING)
 
@@ -42,6 +49,7 @@ class Project(models.Model):
     noun = models.CharField(
         max_length=40, default="specimen", help_text="What one image shows: bird, pollen grain."
     )
+    consent_text = models.TextField(max_length=20_000, default=DEFAULT_CONSENT)
     strategy = models.CharField(
         max_length=20, choices=[(name, name) for name in STRATEGY_NAMES], default=DEFAULT_STRATEGY
     )
@@ -77,8 +85,9 @@ class Project(models.Model):
     )
     burst_gap = models.FloatField(default=0, help_text="Seconds; zero ties no captures together.")
     facts_version = models.PositiveIntegerField(
-        default=0, help_text="Counts changes of groups and boxes."
+        default=0, help_text="Counts the changes that add no evidence, such as a merge."
     )
+    analysis_due_at = models.DateTimeField(null=True, blank=True)
     listed_cores = models.JSONField(default=list, blank=True, help_text="Of the unknown clusters.")
     show_class_names = models.BooleanField(default=False)
     show_group_b = models.BooleanField("show Group B", default=True)

@@ -37,10 +37,13 @@ class Question(models.Model):
     class Purpose(models.TextChoices):
         REAL = "real"
         GOLD = "gold"
+        PRACTICE = "practice"
 
     class State(models.TextChoices):
         PLANNED = "planned"  # its outline is still to be drawn
-        TEMPLATE = "template"  # gold, copied for each worker who gets it
+        TEMPLATE = "template"  # gold or practice, copied for each worker who gets it
+        PRACTICE = "practice"  # such a copy, which is in no queue and is no evidence
+        PREVIEW = "preview"  # shown to researchers only
         OPEN = "open"
         HELD = "held"
         ANSWERED = "answered"
@@ -51,7 +54,7 @@ class Question(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     project = models.ForeignKey(Project, models.CASCADE, related_name="questions", db_index=False)
-    round = models.ForeignKey(Round, models.CASCADE, related_name="questions")
+    round = models.ForeignKey(Round, models.CASCADE, related_name="questions", null=True)
     classifier = models.ForeignKey(Classifier, models.RESTRICT, related_name="questions")
     position = models.PositiveIntegerField()
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.VERIFY)
@@ -60,6 +63,7 @@ class Question(models.Model):
     image = models.ForeignKey(Image, models.CASCADE, related_name="questions")
     proposed = models.ForeignKey(Category, models.RESTRICT, related_name="+")
     confidence = models.FloatField()
+    is_right = models.BooleanField(null=True, help_text="Of the proposal, in gold and practice.")
     rivals = models.JSONField(help_text="The class of each image in Group B.")
     group_a = models.JSONField()
     group_b = models.JSONField()

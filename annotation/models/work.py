@@ -6,19 +6,42 @@ from annotation.models.projects import Project
 from annotation.models.questions import Question
 
 
+def pseudonym(worker_id: int) -> str:
+    return f"worker-{worker_id}"
+
+
 class Worker(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="workers")
     token_hash = models.CharField(max_length=64, unique=True)
     name = models.CharField(max_length=100, blank=True)
     consented_at = models.DateTimeField(auto_now_add=True)
     seen_at = models.DateTimeField()
+    consent_text = models.TextField(blank=True)
     answered = models.PositiveIntegerField(default=0)
+    agreed = models.PositiveIntegerField(default=0)
+    disagreed = models.PositiveIntegerField(default=0)
+    timed = models.PositiveIntegerField(default=0, help_text="The answers that `total_ms` covers.")
+    total_ms = models.PositiveBigIntegerField(default=0)
+    gold_asked = models.PositiveIntegerField(default=0)
+    gold_right = models.PositiveIntegerField(default=0)
+    hit_rate = models.FloatField(null=True, help_text="How often they agree with a right proposal.")
+    false_alarm_rate = models.FloatField(null=True, help_text="And with a wrong one.")
+    is_excluded = models.BooleanField(default=False, help_text="Their answers do not count.")
+    erased_at = models.DateTimeField(null=True)
 
     class Meta:
         indexes = [models.Index(fields=["project", "seen_at"], name="workers_present")]
 
     def __str__(self) -> str:
-        return self.name or f"Worker {self.pk}"
+        return self.name or self.pseudonym
+
+    @property
+    def pseudonym(self) -> str:
+        return pseudonym(self.pk)
+
+    @property
+    def seconds_per_answer(self) -> float | None:
+        return self.total_ms / self.timed / 1000 if self.timed else None
 
 
 class Assignment(models.Model):
@@ -28,6 +51,8 @@ class Assignment(models.Model):
         HELD = "held"
         ANSWERED = "answered"
         RELEASED = "released"
+        PRACTISING = "practising"  # free, and it never runs out
+        PRACTISED = "practised"
 
     question = models.ForeignKey(Question, models.CASCADE, related_name="assignments")
     worker = models.ForeignKey(Worker, models.CASCADE, related_name="assignments", db_index=False)
@@ -70,3 +95,39 @@ class Answer(models.Model):
 
     def __str__(self) -> str:
         return f"Answer {self.pk}"
+
+
+class Belief(models.Model):
+    """What the first fit after an answer made of its image."""
+
+    answer = models.OneToOneField(Answer, models.CASCADE, primary_key=True)
+    in_proposed = models.FloatField()
+    category = models.ForeignKey(Category, models.RESTRICT, null=True, related_name="+")
+    confidence = models.FloatField()
+
+    def __str__(self) -> str:
+        return f"Belief after {self.answer}"
+
+
+class Report(models.Model):
+    """A worker's complaint about an image."""
+
+    class Reason(models.TextChoices):
+        UNCLEAR = "unclear", "Nothing can be made out"
+        UPSETTING = "upsetting", "It is upsetting or offensive"
+        PERSONAL = "personal", "It shows a person or private details"
+        OTHER = "other", "Something else"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="reports")
+    worker = models.ForeignKey(Worker, models.CASCADE, related_name="reports")
+    image = models.ForeignKey(Image, models.CASCADE, related_name="reports")
+    reason = models.CharField(max_length=10, choices=Reason)
+    note = models.CharField(max_length=500, blank=True)
+    is_open = models.BooleanField(default=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["worker", "image"], name="reported_once")]
+
+    def __str__(self) -> str:
+        return f"Report {self.pk}"

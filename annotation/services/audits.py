@@ -7,27 +7,28 @@ from typing import Any
 
 import numpy as np
 from django.db import transaction
+from django.db.models import QuerySet
 
 from annotation.models import Audit, AuditItem, AuditVerdict, Label, Project, Status
-from annotation.services import evidence, labels, seeds, tables
+from annotation.services import classes, evidence, seeds, tables
 from training.audit import draw_sample, estimate
 from training.errors import PoserError
 
 
-def draw(project: Project, size: int, device: str, *, stratified: bool, afresh: bool) -> Audit:
+def draw(project: Project, size: int, *, stratified: bool, afresh: bool) -> Audit:
     """Returns the present sample, unless the labels have changed and it is done with.
 
     The same labels never get a second sample, so nobody can draw until they like the figure.
     """
-    fitted = labels.current_classifier(project, device)
     with transaction.atomic():
+        classifier = project.latest_classifier
         present = latest(project)
-        if present and not (is_stale(present) and (afresh or _is_complete(present))):
+        if present and not (is_stale(present) and (afresh or not waiting(project).exists())):
             return present
         frozen = list(
             Label.guessed_in(project).order_by("image").values_list("image", "category__name")
         )
-        if not frozen:
+        if not (frozen and classifier):
             raise PoserError(
                 f"Every label of '{project}' is an expert's, so there is none to audit."
             )
@@ -35,8 +36,7 @@ def draw(project: Project, size: int, device: str, *, stratified: bool, afresh: 
         strata = np.unique(names, return_inverse=True)[1] * stratified
         rows, weights = draw_sample(strata, size, np.random.default_rng())
         audit = project.audits.create(
-            # A retrain may have published newer labels since.
-            classifier=project.latest_classifier or fitted,
+            classifier=classifier,
             is_stratified=stratified,
             population=Counter(names),
         )
@@ -81,17 +81,17 @@ def record_verdicts(audit: Audit, rows: Sequence[tables.LabelRow]) -> None:
     tables.refuse(faults)
     known = _verdicts(audit)
     AuditVerdict.objects.bulk_create(
-        AuditVerdict(item_id=item, label=seeds.tidy(row.label))
+        AuditVerdict(item_id=item, label=classes.tidy(row.label))
         for item, row in given.items()
         # A blank never takes back a verdict: two experts may each fill in half of the list.
-        if item not in known or seeds.tidy(row.label) not in ("", known[item])
+        if item not in known or classes.tidy(row.label) not in ("", known[item])
     )
 
 
 def report(audit: Audit) -> dict[str, Any]:
     """An image with no verdict, or one that the expert could not identify, is a skip."""
     items, verdicts = list(audit.items.all()), _verdicts(audit)
-    classes = {
+    known = {
         name.casefold()
         for name in audit.project.categories.filter(
             pk__in=audit.classifier.category_ids
@@ -100,7 +100,7 @@ def report(audit: Audit) -> dict[str, Any]:
     said = [verdicts.get(each.pk, "").casefold() for each in items]
     skipped = np.isin(said, ["", Status.UNIDENTIFIABLE])
     # To name a species that the project lacks is to say that it is unknown.
-    meant = [each if each in classes else Status.UNKNOWN for each in said]
+    meant = [each if each in known else Status.UNKNOWN for each in said]
     right = (
         np.array([each.label.casefold() == word for each, word in zip(items, meant, strict=True)])
         & ~skipped
@@ -128,17 +128,22 @@ def report(audit: Audit) -> dict[str, Any]:
             {
                 each
                 for each in verdicts.values()
-                if each.casefold() not in {"", *classes, *Status.values}
+                if each.casefold() not in {"", *known, *Status.values}
             }
         ),
     }
 
 
-def _is_complete(audit: Audit) -> bool:
-    return len(_verdicts(audit)) == audit.items.count()
+def standing(audit: Audit) -> QuerySet[AuditVerdict]:
+    return AuditVerdict.objects.filter(item__audit=audit, withdrawn_at=None)
+
+
+def waiting(project: Project) -> QuerySet[AuditItem]:
+    """The latest sample's images that nobody has judged or skipped."""
+    if (audit := latest(project)) is None:
+        return AuditItem.objects.none()
+    return audit.items.exclude(pk__in=standing(audit).values("item")).order_by("pk")
 
 
 def _verdicts(audit: Audit) -> dict[int, str]:
-    return dict(
-        AuditVerdict.objects.filter(item__audit=audit).order_by("pk").values_list("item", "label")
-    )
+    return dict(standing(audit).order_by("pk").values_list("item", "label"))

@@ -1,53 +1,75 @@
 """Finding images: those like a given one, and the unknown ones in clusters."""
 
+from typing import Any
+
 import numpy as np
 from django.db import transaction
 
 from annotation.models import Label, Project, Status
-from annotation.services import backbones, evidence, files, labels, seeds
+from annotation.services import (
+    backbones,
+    evidence,
+    files,
+    freshness,
+    labels,
+    likeness,
+    seeds,
+    workbench,
+)
 from annotation.services.tables import LabelRow
-from training.clusters import cluster, most_similar
+from training.clusters import cluster
 from training.errors import PoserError
-from training.space import Space
 
 # How many of a cluster's most typical images an expert looks at, and labels by naming it.
 CORE = 5
+_CLUSTERS_LISTED, _IMAGES_LISTED = 20, 12
 
 
 def similar(project: Project, path: str, count: int, device: str) -> list[tuple[str, float]]:
     """It needs no labels, so it can help to find the seeds."""
-    images = dict(project.images.order_by("pk").values_list("pk", "subject_sha256"))
     wanted, path_of = _image_at(project, path), _first_paths(project)
-    ids, library = list(images), backbones.library(backbones.in_use(project))
-    library.complete(list(images.values()), files.read_original, device)
-    rows, similarity = most_similar(
-        Space(library.load(list(images.values()))).joined, ids.index(wanted)
+    library = backbones.library(backbones.in_use(project))
+    library.complete(list(likeness.digests(project).values()), files.read_original, device)
+    likeness.index(project)
+    found = likeness.similar(project, wanted, count) or {}
+    return [(path_of[image], similarity) for image, similarity in found.items()]
+
+
+def clusters(snapshot: evidence.Snapshot) -> list[list[int]]:
+    """The largest first, each with its most typical images first, and one image for a group."""
+    flagged = Label.guessed_in(snapshot.project).filter(status=Status.UNKNOWN)
+    images = snapshot.row_of.keys() & flagged.values_list("image", flat=True)
+    rows = np.unique([snapshot.row_of[each] for each in images]).astype(int)
+    return [[snapshot.image_ids[row] for row in each] for each in cluster(snapshot.state, rows)]
+
+
+def listed(found: list[list[int]]) -> list[tuple[int, list[int]]]:
+    return [(len(each), each[:_IMAGES_LISTED]) for each in found[:_CLUSTERS_LISTED]]
+
+
+def open_clusters(project: Project) -> list[dict[str, Any]]:
+    """Those of the last analysis, less the images that an expert has labelled since."""
+    found = freshness.analysis(project).clusters
+    listed = workbench.open_to_experts(project).filter(
+        image__in=[each for _, images in found for each in images]
     )
+    still = set(listed.filter(status=Status.UNKNOWN).values_list("image", flat=True))
     return [
-        (path_of[ids[row]], round(float(each), 4))
-        for row, each in zip(rows[:count], similarity, strict=False)
+        {"size": size - len(images) + len(kept), "images": kept}
+        for size, images in found
+        if (kept := [each for each in images if each in still])
     ]
 
 
 def unknown_clusters(project: Project, device: str) -> list[list[str]]:
-    """The largest first, each with its most typical images first, and one image for a group."""
     labels.current_classifier(project, device)
-    snapshot, path_of = evidence.complete_snapshot(project, device), _first_paths(project)
-    flagged = Label.objects.filter(image__project=project, status=Status.UNKNOWN)
-    rows = np.unique(
-        [
-            snapshot.row_of[each]
-            for each in flagged.values_list("image", flat=True)
-            if each in snapshot.row_of
-        ]
-    ).astype(int)
-    clusters = [
-        [path_of[snapshot.image_ids[row]] for row in each] for each in cluster(snapshot.state, rows)
-    ]
+    path_of = _first_paths(project)
+    found = clusters(evidence.complete_snapshot(project, device))
+    paths = [[path_of[image] for image in each] for each in found]
     # Clusters shift with every answer, and only what the expert saw may carry their label.
-    project.listed_cores = [each[:CORE] for each in clusters]
+    project.listed_cores = [each[:CORE] for each in paths]
     project.save(update_fields=["listed_cores"])
-    return clusters
+    return paths
 
 
 def name_cluster(project: Project, path: str, name: str) -> list[str]:

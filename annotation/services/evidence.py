@@ -1,14 +1,14 @@
 """A project's evidence as arrays for a strategy, with the way back to the database's ids."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from django.db import transaction
 from django.db.models import Max
 
 from annotation.models import Answer, Budget, Project, Question, Status
-from annotation.services import backbones, files, projects, schedule, seeds
+from annotation.services import backbones, classes, files, projects, schedule, verdicts
 from training import state as arrays
 from training.arrays import Ints
 from training.classifier import NO_LABEL
@@ -22,6 +22,15 @@ _VALUES = {
     Answer.Value.DISAGREE.value: arrays.DISAGREE,
     Answer.Value.IDK.value: arrays.DONT_KNOW,
 }
+
+
+class Given(NamedTuple):
+    answer: int
+    image: int
+    proposed: int
+    worker: int
+    value: int
+    round: int
 
 
 def fingerprint(project: Project) -> str:
@@ -55,7 +64,7 @@ class Snapshot:
         self.fingerprint = fingerprint(project)
         self.backbones = backbones.in_use(project)
         self.library = backbones.library(self.backbones)
-        self.verdicts = seeds.trusted_labels(project)
+        self.verdicts = verdicts.trusted_labels(project)
         self.statuses = {each.pk: each.status for each in project.categories.all()}
         # A class whose seeds were all corrected away has nothing to show or learn from.
         self.category_ids = sorted(
@@ -70,18 +79,8 @@ class Snapshot:
         self.frames = [each for each in images if each.pk not in self.set_aside]
         self.digests = [each.subject_sha256 for each in self.frames]
 
-        self._answers = list(
-            project.answers.filter(assignment__proposed__in=self.category_ids)
-            .order_by("pk")
-            .values_list(
-                "assignment__image",
-                "assignment__proposed",
-                "assignment__worker",
-                "value",
-                "assignment__question__round__number",
-            )
-        )
-        self._budget = Budget.objects.get(project=project)
+        self.answers = _answers(project, set(self.category_ids))
+        self.budget = Budget.objects.get(project=project)
         latest = schedule.latest_round(project)
         self.last_round = latest.number if latest else 0
         self._held = _held_images(project)
@@ -91,11 +90,13 @@ class Snapshot:
 
     @property
     def is_outdated(self) -> bool:
-        """Its questions could show an image that has since been hidden or relabelled."""
+        """Its questions could show an image since hidden or relabelled, or lack a new class."""
         facts_version = Project.objects.get(pk=self.project.pk).facts_version
+        now = verdicts.trusted_labels(self.project)
         return (
             facts_version != self.project.facts_version
-            or seeds.trusted_labels(self.project) != self.verdicts
+            or not self.verdicts.items() <= now.items()
+            or set(self.verdicts.values()) != set(now.values())
         )
 
     def images_asked_since(self) -> set[int]:
@@ -144,18 +145,18 @@ class Snapshot:
             classes=len(column),
             trusted=trusted,
             answers=arrays.Answers.of(
-                arrays.Answer(row[image], column[proposed], worker, _VALUES[value], number)
-                for image, proposed, worker, value, number in self._answers
+                arrays.Answer(row[image], column[proposed], worker, value, number)
+                for _, image, proposed, worker, value, number in self.answers
                 if image in row
             ),
             settings=self.project.settings,
             seed=self.project.random_seed,
             last_round=self.last_round,
             rounds_done=self.last_round + 1 - self.project.first_round,
-            answers_left=self._budget.answers_left,
-            expert_labels_left=self._budget.expert_labels_left,
-            answer_price=self._budget.answer_price,
-            expert_price=self._budget.expert_price,
+            answers_left=self.budget.answers_left,
+            expert_labels_left=self.budget.expert_labels_left,
+            answer_price=self.budget.answer_price,
+            expert_price=self.budget.expert_price,
             referred=rows(self._referred),
             pending=rows(self._held),
             present=np.array(self._present, dtype=int),
@@ -196,6 +197,40 @@ class Snapshot:
             group_ids.append(numbers.setdefault(key, len(numbers)))
         is_labelled = np.array([each.pk in self.verdicts for each in self.frames])
         return Groups.of(features, np.array(group_ids), is_labelled)
+
+
+def _answers(project: Project, category_ids: set[int]) -> list[Given]:
+    """Those that count. A "disagree" between classes that are now one says nothing."""
+    merged = classes.merges(project)
+    counted = project.answers.filter(assignment__worker__is_excluded=False).order_by("pk")
+    disputed = counted.filter(
+        value=Answer.Value.DISAGREE, assignment__proposed__in=[*merged, *merged.values()]
+    ).values_list("pk", "assignment__proposed", "assignment__question__rivals")
+    void = {
+        answer
+        for answer, proposed, rivals in disputed
+        if merged.get(proposed, proposed) in [merged.get(each, each) for each in rivals]
+    }
+    rows = counted.values_list(
+        "pk",
+        "assignment__image",
+        "assignment__proposed",
+        "assignment__worker",
+        "value",
+        "assignment__question__round__number",
+    )
+    return [
+        Given(
+            answer,
+            image,
+            now,
+            worker,
+            arrays.DONT_KNOW if answer in void else _VALUES[value],
+            number,
+        )
+        for answer, image, proposed, worker, value, number in rows
+        if (now := merged.get(proposed, proposed)) in category_ids
+    ]
 
 
 def _group_key(image: Any) -> object:

@@ -10,7 +10,7 @@ from itertools import groupby
 from pathlib import PurePosixPath
 from typing import Any
 
-from django.db.models import F
+from django.db import transaction
 
 from annotation.models import Assignment, Image, Project, Question
 from annotation.services import files, queue, tables, work
@@ -164,8 +164,16 @@ def find_bursts(project: Project) -> None:
 
 
 def _note_change(project: Project) -> None:
-    Project.objects.filter(pk=project.pk).update(facts_version=F("facts_version") + 1)
+    queue.note_change(project)
     queue.start_over(project)
+
+
+@transaction.atomic
+def set_experts_only(image: Image, experts_only: bool) -> None:
+    Image.objects.filter(pk=image.pk).update(experts_only=experts_only)
+    _note_change(image.project)
+    if experts_only:
+        _take_back(image.project, {image.pk})
 
 
 def _take_back(project: Project, hidden: set[int]) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from collections.abc import Iterable
 
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
@@ -10,6 +11,7 @@ from PIL import Image
 from training.images import open_image
 
 RENDITION_SIDE = 1280
+_SIDES = {"renditions": RENDITION_SIDE, "thumbnails": 400}
 
 
 def save_original(sha256: str, content: bytes) -> None:
@@ -20,17 +22,31 @@ def read_original(sha256: str) -> bytes:
     return read(_name("originals", sha256))
 
 
-def rendition(sha256: str) -> bytes:
+def has_original(sha256: str) -> bool:
+    return default_storage.exists(_name("originals", sha256))
+
+
+def delete_images(digests: Iterable[str]) -> None:
+    for digest in digests:
+        for shelf in ("originals", *_SIDES):
+            default_storage.delete(_name(shelf, digest))
+
+
+def rendition(sha256: str, shelf: str = "renditions") -> bytes:
     """A JPEG made from the pixels alone, so that no name or position comes with it."""
-    name = _name("renditions", sha256)
+    name, side = _name(shelf, sha256), _SIDES[shelf]
     if default_storage.exists(name):
         return read(name)
-    pixels = open_image(read_original(sha256), RENDITION_SIDE)
-    pixels.thumbnail((RENDITION_SIDE, RENDITION_SIDE), Image.Resampling.LANCZOS)
+    pixels = open_image(read_original(sha256), side)
+    pixels.thumbnail((side, side), Image.Resampling.LANCZOS)
     encoded = io.BytesIO()
     pixels.save(encoded, "JPEG", quality=88)
     _save(name, encoded.getvalue())
     return encoded.getvalue()
+
+
+def thumbnail(sha256: str) -> bytes:
+    return rendition(sha256, "thumbnails")
 
 
 def save_weights(content: bytes) -> str:
@@ -42,6 +58,21 @@ def save_weights(content: bytes) -> str:
 def read(name: str) -> bytes:
     with default_storage.open(name) as file:
         return file.read()
+
+
+def folder_of(project_id: int) -> str:
+    """For the files that no other project can share."""
+    return f"projects/{project_id}"
+
+
+def delete_folder(name: str) -> None:
+    if default_storage.exists(name):
+        folders, inside = default_storage.listdir(name)
+        for folder in folders:
+            delete_folder(f"{name}/{folder}")
+        for file in inside:
+            default_storage.delete(f"{name}/{file}")
+        default_storage.delete(name)
 
 
 def _save(name: str, content: bytes) -> None:

@@ -1,9 +1,9 @@
 """Hidden gold questions: a template is copied for each worker who gets it."""
 
 import random
-import uuid
 
 from annotation.models import Question, Worker
+from annotation.services import queue
 from training.gold import gold_chance
 
 
@@ -19,7 +19,7 @@ def mix_in(worker: Worker, questions: list[Question], taken: int, room: int) -> 
 
 
 def _unseen(worker: Worker, about_to_see: list[Question]) -> Question | None:
-    templates = list(worker.project.questions.filter(state=Question.State.TEMPLATE).only("image"))
+    templates = list(queue.templates(worker.project, Question.Purpose.GOLD).only("image"))
     if not templates:
         return None
     seen = Question.objects.filter(assignments__worker=worker).only("image", "group_a", "group_b")
@@ -27,8 +27,4 @@ def _unseen(worker: Worker, about_to_see: list[Question]) -> Question | None:
     unseen = [each.pk for each in templates if each.image_id not in images]
     if not unseen:
         return None
-    copy = Question.objects.get(pk=random.choice(unseen))
-    copy.pk, copy.state = uuid.uuid4(), Question.State.HELD
-    copy.round = worker.project.rounds.latest("number")
-    copy.save(force_insert=True)
-    return copy
+    return queue.copy(Question.objects.get(pk=random.choice(unseen)), Question.State.HELD)

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.contrib.auth.tokens import default_token_generator
 from django.core.management import call_command
-from django.db import connection
+from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.urls import reverse
 from filelock import FileLock, Timeout
@@ -31,6 +31,12 @@ def owner() -> User:
 
 def owner_token() -> str:
     return Token.objects.get_or_create(user=owner())[0].key
+
+
+@transaction.atomic
+def new_token(user: User) -> str:
+    Token.objects.filter(user=user).delete()
+    return Token.objects.create(user=user).key
 
 
 def sign_in_url() -> str:

@@ -1,15 +1,17 @@
 """Importing images and expert labels: all of it or, when a label is at fault, none."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
+from django.contrib.auth.models import User
 from django.db import transaction
 
 from annotation.models import Image, ImagePath, Project
 from annotation.services import facts, files, projects, seeds
 from annotation.services.tables import LabelRow
 from training.capture import Capture, read_capture
-from training.sources import ImageSource, Skipped
+from training.listing import Skipped
+from training.sources import ImageSource
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,24 @@ def import_images(
     rows: Sequence[LabelRow] = (),
     burst_gap: float | None = None,
 ) -> Report:
+    """Creates the project if it is new."""
     projects.check_name(name)
-    stored = dict(ImagePath.objects.filter(project__name=name).values_list("path", "image__sha256"))
+    known = Project.objects.filter(name=name).first()
+    return take_in(known, source, rows, lambda: projects.get_or_create(name), burst_gap=burst_gap)
+
+
+def take_in(
+    known: Project | None,
+    source: ImageSource | None,
+    rows: Sequence[LabelRow],
+    claim_project: Callable[[], Project],
+    *,
+    burst_gap: float | None = None,
+    expert: User | None = None,
+    report: Callable[[int, int], object] = lambda done, total: None,
+) -> Report:
+    """`claim_project` is called once, in the transaction that adds the images."""
+    stored = dict(known.paths.values_list("path", "image__sha256") if known else ())
     # Before the slow part, so that a mistyped row is reported at once.
     rows = seeds.match_rows(rows, source.paths if source else [], stored)
 
@@ -43,7 +61,9 @@ def import_images(
         captures[digest] = read_capture(content)
 
     digests, skipped = (
-        source.scan(known=frozenset(stored.values()), keep=keep) if source else ({}, [])
+        source.scan(known=frozenset(stored.values()), keep=keep, report=report)
+        if source
+        else ({}, [])
     )
     for path in [path for path in digests if stored.get(path, digests[path]) != digests[path]]:
         del digests[path]
@@ -54,10 +74,14 @@ def import_images(
     rows, digest_of = [row for row in rows if row.path not in left_out], stored | digests
     stated = facts.read(rows, lambda path: files.read_original(digest_of[path]))
     with transaction.atomic():
-        project = projects.get_or_create(name)
+        project = claim_project()
+        # A project that was deleted meanwhile may have had the same files, and taken them along.
+        for path, digest in digests.items():
+            if source and digest in captures and not files.has_original(digest):
+                files.save_original(digest, source.read(path))
         added = _add_images(project, digests, captures)
         image_ids = dict(project.paths.values_list("path", "image_id"))
-        corrected = seeds.record(project, (row for row in rows if row.label), image_ids)
+        corrected = seeds.record(project, (row for row in rows if row.label), image_ids, expert)
         facts.record(project, stated, image_ids)
         if burst_gap is not None:
             projects.configure(project, {"burst_gap": burst_gap})

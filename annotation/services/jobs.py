@@ -2,21 +2,24 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from django.db import OperationalError, connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from annotation.models import Budget, Job, Project, Tuning
+from annotation.models import Budget, Import, Job, Project, Tuning
 from annotation.services import schedule
 from training.errors import PoserError
 
 logger = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 3
+_TURN_SECONDS = 5
+_REPORT_SECONDS = 0.5
 
 
 class Superseded(Exception):
@@ -27,9 +30,11 @@ class GivesWay(Exception):
     """The job has saved its progress, and goes to the back of the queue."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Run:
     job: Job
+    _began: float = field(default_factory=time.monotonic)
+    _reported: float = -_REPORT_SECONDS
 
     @property
     def project(self) -> Project:
@@ -42,22 +47,30 @@ class Run:
     @contextmanager
     def publishing(self) -> Iterator[None]:
         with transaction.atomic():
-            Budget.objects.select_for_update().get(project=self.project)
+            Budget.objects.select_for_update().filter(project=self.project).first()
             if not self.row.update(heartbeat_at=timezone.now(), deaths=0):
                 raise Superseded
             yield
 
     def report(self, done: int, total: int) -> None:
+        if done < total and time.monotonic() - self._reported < _REPORT_SECONDS:
+            return
+        self._reported = time.monotonic()
         if not self.row.update(done=done, total=total):
             raise Superseded
 
+    def carry_on(self, done: int, total: int) -> bool:
+        """Reports progress, and says whether the job's turn lasts."""
+        self.report(done, total)
+        return time.monotonic() - self._began < _TURN_SECONDS or not self.should_give_way()
+
     def others_wait(self) -> bool:
         """Long jobs ask between steps, so that one worker can serve every project."""
-        return Job.objects.filter(state=Job.State.QUEUED).exists()
+        return Job.objects.filter(state=Job.State.QUEUED).exclude(kind__in=Job.LIGHT_KINDS).exists()
 
     def should_give_way(self) -> bool:
         is_active = Project.objects.filter(pk=self.project.pk, state__in=Project.ACTIVE_STATES)
-        return self.others_wait() or not is_active.exists()
+        return self.others_wait() or (self.job.kind in Job.LOOP_KINDS and not is_active.exists())
 
 
 def run(job_id: int, handlers: Mapping[str, Callable[[Run], None]]) -> None:
@@ -69,7 +82,7 @@ def run(job_id: int, handlers: Mapping[str, Callable[[Run], None]]) -> None:
             return
         current = Run(Job.objects.select_related("project").get(pk=job_id))
     try:
-        if current.project.state in Project.ACTIVE_STATES or current.job.kind == Job.Kind.TUNING:
+        if current.project.state in Project.ACTIVE_STATES or current.job.kind not in Job.LOOP_KINDS:
             with _heartbeat(current):
                 handlers[current.job.kind](current)
         current.row.update(state=Job.State.DONE)
@@ -77,14 +90,14 @@ def run(job_id: int, handlers: Mapping[str, Callable[[Run], None]]) -> None:
         return
     except GivesWay:
         current.row.update(state=Job.State.QUEUED, heartbeat_at=timezone.now(), deaths=0)
-        schedule.send(job_id)
+        schedule.send(current.job)
     except PoserError as error:
         fail(current.row, str(error))
     except Exception as error:
         logger.exception("%s failed", current.job)
         fail(current.row, f"{type(error).__name__}: {error}")
-    current.project.refresh_from_db()
-    schedule.advance(current.project)
+    for project in Project.objects.filter(pk=current.project.pk):
+        schedule.advance(project)
 
 
 @transaction.atomic
@@ -94,7 +107,10 @@ def fail(jobs: QuerySet[Job], cause: str) -> None:
         if job.kind == Job.Kind.TUNING:  # the project does very well without
             pending = job.project.tunings.filter(result=Tuning.Result.PENDING)
             pending.update(result=Tuning.Result.FAILED, account=cause)
-        else:
+        elif job.kind == Job.Kind.IMPORT:
+            queued = job.project.imports.filter(state=Import.State.QUEUED)
+            queued.update(state=Import.State.FAILED, error=cause)
+        elif job.kind in Job.LOOP_KINDS:
             Project.objects.filter(pk=job.project_id).update(
                 state=Project.State.FAILED, reason=cause
             )

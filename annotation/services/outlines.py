@@ -1,11 +1,12 @@
 """The job that draws outlines for planned questions, a little ahead of the workers."""
 
+from collections.abc import Iterator
 from itertools import groupby
 
 import numpy as np
 from django.conf import settings
 
-from annotation.models import Classifier, Project, Question
+from annotation.models import Project, Question
 from annotation.services import backbones, files, queue, schedule
 from annotation.services.jobs import Run
 from training.arrays import chunks
@@ -20,17 +21,17 @@ _RULES = {Project.Outline.SHARED.value: insecurity, Project.Outline.SEPARATING.v
 
 def draw_outlines(run: Run) -> None:
     project = run.project
-    planned = queue.planned(project).select_related("image", "classifier")[
-        : schedule.READY_QUESTIONS
-    ]
-    for classifier, questions in groupby(planned, lambda question: question.classifier):
-        if not _draw(run, classifier, list(questions)):
-            return
+    planned = queue.planned(project).select_related("image", "classifier")
+    for _, questions in groupby(planned[: schedule.READY_QUESTIONS], lambda each: each.classifier):
+        for batch in outlined(project, list(questions)):
+            _publish(run, batch)
+            if schedule.has_ready(project, schedule.READY_QUESTIONS) or run.should_give_way():
+                return
 
 
-def _draw(run: Run, classifier: Classifier, questions: list[Question]) -> bool:
-    """Returns whether to go on."""
-    project, rule = run.project, _RULES.get(run.project.outline)
+def outlined(project: Project, questions: list[Question]) -> Iterator[list[Question]]:
+    """The questions of one classifier, a few at a time, each with its outline set but not saved."""
+    classifier, rule = questions[0].classifier, _RULES.get(project.outline)
     head, names = (
         Head.from_bytes(files.read(classifier.weights)),
         backbones.located(classifier.backbones),
@@ -59,17 +60,14 @@ def _draw(run: Run, classifier: Classifier, questions: list[Question]) -> bool:
             )
             for question, explanation in zip(batch, explained, strict=True):
                 question.outline = explanation.outline()
-        _publish(run, batch)
-        if schedule.has_ready(project, schedule.READY_QUESTIONS) or run.should_give_way():
-            return False
-    return True
+        yield batch
 
 
 def _publish(run: Run, questions: list[Question]) -> None:
     with run.publishing():
         for question in questions:
-            is_gold = question.purpose == Question.Purpose.GOLD
-            state = Question.State.TEMPLATE if is_gold else Question.State.OPEN
+            is_real = question.purpose == Question.Purpose.REAL
+            state = Question.State.OPEN if is_real else Question.State.TEMPLATE
             queue.planned(run.project).filter(pk=question.pk).update(
                 outline=question.outline, state=state
             )

@@ -6,7 +6,8 @@ from pathlib import Path
 from annotation.models import Project
 from annotation.services import backbones, facts, files, labels, seeds, tables
 from training.head import Head
-from training.sources import ImageSource, Skipped
+from training.listing import Skipped
+from training.sources import ImageSource
 
 
 def predict(
@@ -45,4 +46,5 @@ def predict(
             )
             for path, row in zip(digests, probabilities, strict=True)
         ]
-    return tables.write_csv(output, ("path", "label", "confidence"), rows), skipped
+    tables.write_file(output, tables.csv_chunks(("path", "label", "confidence"), rows))
+    return len(rows), skipped

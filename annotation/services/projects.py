@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 
+from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from annotation.models import Budget, Job, Project
-from annotation.services import backbones, queue, schedule, seeds
+from annotation.models import Analysis, Budget, Job, Label, Project, Role
+from annotation.services import backbones, queue, schedule
 from training.errors import PoserError
 from training.money import usd
 
@@ -29,7 +30,8 @@ def named(name: str) -> Project:
     try:
         return Project.objects.get(name=name)
     except Project.DoesNotExist:
-        known = ", ".join(Project.objects.order_by("name").values_list("name", flat=True))
+        living = Project.objects.exclude(state=Project.State.DELETED)
+        known = ", ".join(living.order_by("name").values_list("name", flat=True))
         hint = f"The projects are: {known}." if known else "'poser import' creates one."
         raise PoserError(f"There is no project '{name}'. {hint}") from None
 
@@ -45,16 +47,27 @@ def get_or_create(name: str) -> Project:
     return project
 
 
+@transaction.atomic
+def create(name: str, owner: User, settings: Mapping[str, object]) -> Project:
+    check_name(name)
+    if Project.objects.filter(name=name).exists():
+        raise PoserError(f"The name '{name}' is taken.")
+    project = get_or_create(name)
+    project.memberships.create(user=owner, role=Role.OWNER)
+    configure(project, settings)
+    return project
+
+
 def missing_seeds(project: Project) -> str:
     """Why no classifier can be trained yet, or nothing."""
-    used = project.categories.filter(pk__in=set(seeds.trusted_labels(project).values()))
+    used = project.categories.filter(pk__in=Label.trusted_in(project).values("category"))
     seeded = [each for each in used if each.status.is_learnt]
     if len(seeded) >= 2:
         return ""
     has = f"only '{seeded[0]}' has any" if seeded else "it has none"
     return (
         f"'{project}' needs seed labels for at least two classes, and {has}. Add them (five a "
-        f"class is a good start) with: poser import {project} --labels FILE"
+        f"class is a good start) on its Seeds page, or with: poser import {project} --labels FILE"
     )
 
 
@@ -66,9 +79,9 @@ def start(
     project.refresh_from_db()
     if missing := missing_seeds(project):
         raise PoserError(missing)
-    if not project.images.filter(verdicts=None).exists():
+    if project.images.count() == Label.trusted_in(project).count():
         raise PoserError(f"Every image of '{project}' has an expert's label: import more images.")
-    _set_budget(project, money)
+    set_budget(project, money)
     configure(project, settings)
 
     if project.state == Project.State.FINISHED:
@@ -81,9 +94,6 @@ def start(
     # Fixed now, so that a later release's defaults never change a running project.
     project.backbones = backbones.pretrained(project)
     project.save()
-    # A run that began under the old budget or settings must not publish, or end the project.
-    schedule.cancel(project, Job.Kind.RETRAIN)
-    project.rounds.update(is_closing=False)
     schedule.advance(project)
 
 
@@ -92,14 +102,16 @@ def configure(project: Project, settings: Mapping[str, object]) -> None:
     changed = {name: value for name, value in settings.items() if getattr(project, name) != value}
     for name, value in changed.items():
         setattr(project, name, value)
+    check_name(project.name)
     try:
-        project.clean_fields()
+        project.full_clean(validate_constraints=False)
     except ValidationError as error:
         faults = (f"{name}: {' '.join(texts)}" for name, texts in error.message_dict.items())
         raise PoserError("\n".join(faults)) from error
     project.save(update_fields=changed)
     if changed.keys() & QUESTION_SETTINGS:
-        schedule.cancel(project, Job.Kind.RETRAIN)
+        schedule.cancel(project, Job.Kind.RETRAIN, Job.Kind.ANALYSIS)
+        Analysis.objects.filter(project=project).update(evidence="")
         queue.start_over(project)
 
 
@@ -111,7 +123,8 @@ def pause(project: Project) -> None:
     project.refresh_from_db()
 
 
-def _set_budget(project: Project, money: Mapping[str, int | None]) -> None:
+@transaction.atomic
+def set_budget(project: Project, money: Mapping[str, int | None]) -> None:
     budget = Budget.objects.select_for_update().get(project=project)
     for name, amount in money.items():
         setattr(budget, name, amount)
@@ -124,3 +137,6 @@ def _set_budget(project: Project, money: Mapping[str, int | None]) -> None:
                 f"The {kind} is a total, and ${usd(used):g} of it is spent or promised already."
             )
     budget.save()
+    # A run that began under the old budget must not publish, or end the project.
+    schedule.cancel(project, Job.Kind.RETRAIN)
+    project.rounds.update(is_closing=False)

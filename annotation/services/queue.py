@@ -1,12 +1,26 @@
 """The queue of questions."""
 
-from django.db.models import Exists, Max, OuterRef, QuerySet
+import uuid
 
-from annotation.models import Assignment, Project, Question, Worker
+from django.db.models import Exists, F, Max, OuterRef, QuerySet
+
+from annotation.models import Assignment, Project, Question, Round, Worker
 
 
 def planned(project: Project) -> QuerySet[Question]:
     return project.questions.filter(state=Question.State.PLANNED).order_by("position")
+
+
+def templates(project: Project, purpose: Question.Purpose) -> QuerySet[Question]:
+    return project.questions.filter(state=Question.State.TEMPLATE, purpose=purpose)
+
+
+def copy(template: Question, state: Question.State) -> Question:
+    """Each worker's has an id of its own, in the present round."""
+    template.pk, template.state = uuid.uuid4(), state
+    template.round = Round.objects.filter(project=template.project_id).latest("number")
+    template.save(force_insert=True)
+    return template
 
 
 def new_to(worker: Worker, questions: QuerySet[Question]) -> QuerySet[Question]:
@@ -31,5 +45,15 @@ def start_over(project: Project) -> None:
     """
     withdraw_unclaimed(project)
     project.questions.filter(state=Question.State.TEMPLATE).update(state=Question.State.WITHDRAWN)
+    project.questions.filter(state=Question.State.PREVIEW).delete()
+    practising = Assignment.objects.filter(
+        worker__project=project, state=Assignment.State.PRACTISING
+    )
+    practising.update(state=Assignment.State.PRACTISED)
     project.first_round = project.rounds.aggregate(last=Max("number", default=0))["last"] + 1
     project.save(update_fields=["first_round"])
+
+
+def note_change(project: Project) -> None:
+    """For a change that leaves no new row of evidence, but outdates the labels all the same."""
+    Project.objects.filter(pk=project.pk).update(facts_version=F("facts_version") + 1)

@@ -6,12 +6,13 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from annotation.models import Assignment, Job, Project
-from annotation.services import jobs, schedule, work
+from annotation.models import Assignment, Import, Job, Project
+from annotation.services import jobs, schedule, uploads, work
 
 SILENCE = timedelta(seconds=30)
 MOST_DEATHS = 3
 _DONE_JOBS_KEPT = timedelta(days=1)
+_DELETION_RETRY = timedelta(minutes=5)
 
 
 def sweep() -> None:
@@ -31,6 +32,18 @@ def sweep() -> None:
     for project in Project.objects.filter(state__in=Project.ACTIVE_STATES):
         schedule.advance(project)
 
+    tried = Job.objects.filter(kind=Job.Kind.DELETION, created_at__gt=now - _DELETION_RETRY)
+    deleted = Project.objects.filter(state=Project.State.DELETED)
+    living = Project.objects.exclude(state=Project.State.DELETED)
+    for kind, wanting in (
+        (Job.Kind.IMPORT, living.filter(imports__state=Import.State.QUEUED).distinct()),
+        (Job.Kind.ANALYSIS, living.filter(analysis_due_at__lte=now)),
+        (Job.Kind.DELETION, deleted.exclude(jobs__in=tried)),
+    ):
+        for project in wanting:
+            schedule.enqueue(project, kind)
+    uploads.discard_abandoned()
+
 
 @transaction.atomic
 def resume_after_restart() -> None:
@@ -43,6 +56,6 @@ def resume_after_restart() -> None:
 
 
 def _requeue(unfinished: QuerySet[Job]) -> None:
-    for job_id in unfinished.values_list("pk", flat=True):
-        schedule.send(job_id)
+    for job in unfinished.all():
+        schedule.send(job)
     unfinished.update(state=Job.State.QUEUED, heartbeat_at=timezone.now())

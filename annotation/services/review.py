@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet, Sum
 
 from annotation.models import Budget, Project, Referral
 
@@ -30,6 +30,20 @@ def waiting(project: Project) -> QuerySet[Referral]:
 
 def waiting_paths(project: Project) -> list[str]:
     return [each.image.first_path for each in waiting(project).prefetch_related("image__paths")]
+
+
+def note_chosen(project: Project, image_ids: Iterable[int]) -> None:
+    """The model picked these, so their labels are no fair sample, and are charged for."""
+    Referral.objects.bulk_create(
+        [Referral(project=project, image_id=each) for each in image_ids], ignore_conflicts=True
+    )
+
+
+def refund(project: Project, unlabelled_image_ids: Iterable[int]) -> None:
+    paid = project.referrals.filter(image__in=unlabelled_image_ids).exclude(cost=None)
+    total = paid.aggregate(total=Sum("cost", default=0))["total"]
+    Budget.objects.filter(project=project).update(expert_spent=F("expert_spent") - total)
+    paid.update(cost=None)
 
 
 def settle(project: Project, labelled_image_ids: Iterable[int]) -> None:

@@ -1,12 +1,11 @@
 """The jobs that move a project on: its features, and each retrain with the round it plans."""
 
 import logging
-import time
 
 from django.conf import settings
 
-from annotation.models import Classifier, Job, Project, Question, Round
-from annotation.services import evidence, files, labels, queue, review, schedule, tuning
+from annotation.models import Classifier, Job, Project, Question
+from annotation.services import evidence, files, labels, queue, review, schedule, tuning, verdicts
 from annotation.services.jobs import Run
 from training import support
 from training.loop import Turn, take_turn
@@ -14,22 +13,15 @@ from training.strategies import STRATEGIES
 
 logger = logging.getLogger(__name__)
 
-_TURN_SECONDS = 5
-# Gold is outlined after this many real questions, which are what workers wait for.
-_GOLD_POSITION = 8
+# Practice is outlined first, as it is asked first; gold after a few real questions.
+_FIRST_REAL_POSITION, _GOLD_POSITION = 3, 11
 
 
 def compute_features(run: Run) -> None:
     """What is left when it gives way is found missing by the next retrain."""
     snapshot = evidence.Snapshot(run.project)
-    began = time.monotonic()
-
-    def carry_on(done: int, total: int) -> bool:
-        run.report(done, total)
-        return time.monotonic() - began < _TURN_SECONDS or not run.should_give_way()
-
     snapshot.library.complete(
-        snapshot.digests, files.read_original, settings.POSER_DEVICE, carry_on
+        snapshot.digests, files.read_original, settings.POSER_DEVICE, run.carry_on
     )
 
 
@@ -55,43 +47,52 @@ def retrain(run: Run) -> None:
 
 def _open_round(snapshot: evidence.Snapshot, classifier: Classifier, turn: Turn) -> None:
     project = snapshot.project
-    busy = snapshot.images_asked_since()
+    busy = {*snapshot.images_asked_since(), *verdicts.trusted_labels(project)}
     asked = [each for each in turn.questions if snapshot.image_ids[each.image] not in busy]
     if not asked:
         return
     opened = project.rounds.create(
         number=snapshot.last_round + 1, size=len(asked), overlap=int(turn.plan.overlap * len(asked))
     )
-    rows = [_row(snapshot, opened, classifier, each, place) for place, each in enumerate(asked)]
+    rows = question_rows(snapshot, classifier, asked, Question.Purpose.REAL, _FIRST_REAL_POSITION)
+    if not queue.templates(project, Question.Purpose.PRACTICE).exists():
+        rows += question_rows(snapshot, classifier, turn.practice, Question.Purpose.PRACTICE)
     if turn.plan.gold:
         held_out = labels.save_classifier(snapshot, turn.plan.gold.head, is_for_gold=True)
-        rows += [_row(snapshot, opened, held_out, each, _GOLD_POSITION) for each in turn.gold]
+        rows += question_rows(snapshot, held_out, turn.gold, Question.Purpose.GOLD, _GOLD_POSITION)
+    for row in rows:
+        row.round = opened
     Question.objects.bulk_create(rows)
     logger.info("%s: round %d has %d questions", project, opened.number, opened.size)
 
 
-def _row(
+def question_rows(
     snapshot: evidence.Snapshot,
-    opened: Round,
     classifier: Classifier,
-    question: support.Question,
-    position: int,
-) -> Question:
+    questions: list[support.Question],
+    purpose: Question.Purpose,
+    first_position: int = 0,
+) -> list[Question]:
     project, image_ids, category_ids = snapshot.project, snapshot.image_ids, snapshot.category_ids
-    return Question(
-        project=project,
-        round=opened,
-        classifier=classifier,
-        position=position,
-        purpose=Question.Purpose.GOLD if classifier.is_for_gold else Question.Purpose.REAL,
-        image_id=image_ids[question.image],
-        proposed_id=category_ids[question.proposed],
-        confidence=question.confidence,
-        group_a=[image_ids[row] for row in question.group_a],
-        rivals=[category_ids[rival] for rival in question.rivals],
-        group_b=[image_ids[row] for row in question.group_b] if project.show_group_b else [],
-        shows_names=project.show_class_names,
-    )
+    is_real, trusted = purpose == Question.Purpose.REAL, snapshot.state.trusted
+    return [
+        Question(
+            project=project,
+            classifier=classifier,
+            # Gold shares one position, so that it is outlined in one batch.
+            position=first_position + (purpose != Question.Purpose.GOLD) * place,
+            purpose=purpose,
+            image_id=image_ids[each.image],
+            proposed_id=category_ids[each.proposed],
+            confidence=each.confidence,
+            is_right=None if is_real else bool(trusted[each.image] == each.proposed),
+            group_a=[image_ids[row] for row in each.group_a],
+            rivals=[category_ids[rival] for rival in each.rivals],
+            group_b=[image_ids[row] for row in each.group_b] if project.show_group_b else [],
+            shows_names=project.show_class_names,
+        )
+        for place, each in enumerate(questions)
+    ]
 
 
 def _close(snapshot: evidence.Snapshot, reason: str, may_tune: bool) -> None:

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from celery import current_app
 from django.db import IntegrityError, transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from annotation.models import Budget, Job, Project, Question, Round, Worker
@@ -39,24 +39,36 @@ def has_ready(project: Project, count: int) -> bool:
 
 
 def enqueue(project: Project, kind: Job.Kind) -> None:
+    if project.jobs.filter(kind=kind, state__in=Job.UNFINISHED).exists():
+        return
     try:
         with transaction.atomic():
             job = Job.objects.create(project=project, kind=kind, heartbeat_at=timezone.now())
     except IntegrityError:
-        return  # one is queued or running already
-    send(job.pk)
+        return  # another process got there first
+    send(job)
 
 
-def send(job_id: int) -> None:
+def request_analysis(project: Project, after: timedelta = timedelta()) -> None:
+    """The sweep sees to one that is for later, or is asked for while another runs."""
+    due = timezone.now() + after
+    later = Q(analysis_due_at=None) | Q(analysis_due_at__gt=due)
+    Project.objects.filter(later, pk=project.pk).update(analysis_due_at=due)
+    if not after:
+        enqueue(project, Job.Kind.ANALYSIS)
+
+
+def send(job: Job) -> None:
     """A message that fails or is lost costs only time: the sweep sends it again."""
+    name = "default" if job.kind in Job.LIGHT_KINDS else "gpu"
     transaction.on_commit(
-        lambda: current_app.send_task("annotation.tasks.run_job", [job_id], queue="gpu"),
+        lambda: current_app.send_task("annotation.tasks.run_job", [job.pk], queue=name),
         robust=True,
     )
 
 
-def cancel(project: Project, kind: Job.Kind) -> None:
-    jobs = project.jobs.filter(kind=kind, state__in=Job.UNFINISHED)
+def cancel(project: Project, *kinds: Job.Kind) -> None:
+    jobs = project.jobs.filter(kind__in=kinds, state__in=Job.UNFINISHED)
     jobs.update(state=Job.State.DONE, attempt=F("attempt") + 1)
 
 
@@ -65,7 +77,7 @@ def latest_round(project: Project) -> Round | None:
 
 
 def present_workers(project: Project) -> QuerySet[Worker]:
-    return project.workers.filter(seen_at__gt=timezone.now() - _PRESENCE)
+    return project.workers.filter(seen_at__gt=timezone.now() - _PRESENCE, is_excluded=False)
 
 
 def _is_due(project: Project, someone_waits: bool) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from django.core import signing
 from django.urls import reverse
 
-from annotation.models import Budget, Category, Image, Project, Question, Worker
+from annotation.models import Answer, Budget, Category, Image, Project, Question, Worker
 from annotation.services import schedule
 
 PICTURE_LIFETIME_SECONDS = 60 * 60
@@ -15,14 +15,20 @@ _signer = signing.TimestampSigner(salt="picture", sep=".")
 
 def work_screen(worker: Worker, questions: list[Question]) -> dict[str, Any]:
     project = worker.project
-    is_over = project.state == Project.State.FINISHED
+    is_over = project.state == Project.State.FINISHED or worker.is_excluded
     return {
         "state": "open" if questions else "done" if is_over else "wait",
         "is_paused": project.state not in Project.ACTIVE_STATES and not is_over,
-        "questions": [_question(each) for each in questions],
+        "questions": [drawn(each) for each in questions],
         "answered": worker.answered,
+        "pseudonym": worker.pseudonym,
         "progress": 1 if is_over else _progress(project),
     }
+
+
+def preview(project: Project) -> list[dict[str, Any]]:
+    samples = project.questions.filter(state=Question.State.PREVIEW).order_by("position")
+    return [drawn(each) for each in samples]
 
 
 def picture(token: str) -> Image | None:
@@ -32,16 +38,16 @@ def picture(token: str) -> Image | None:
     except signing.BadSignature:
         return None
     question = Question.objects.filter(pk=uuid.UUID(question_id)).first()
-    shown = Image.objects.filter(experts_only=False)
+    shown = Image.objects.filter(experts_only=False).exclude(project__state=Project.State.DELETED)
     return shown.filter(pk=question.shown_image_ids[int(place)]).first() if question else None
 
 
-def _question(question: Question) -> dict[str, Any]:
+def drawn(question: Question) -> dict[str, Any]:
     query, *examples = (
         reverse("picture", args=[_signer.sign(f"{question.pk.hex}-{place}")])
         for place in range(len(question.shown_image_ids))
     )
-    drawn: dict[str, Any] = {
+    shown: dict[str, Any] = {
         "id": question.pk,
         "kind": question.kind,
         "query": query,
@@ -50,10 +56,12 @@ def _question(question: Question) -> dict[str, Any]:
         "group_b": examples[len(question.group_a) :],
     }
     if question.shows_names:
-        shown = [question.proposed_id, *question.rivals[: len(question.group_b)]]
-        categories = Category.objects.in_bulk(shown)
-        drawn["name_a"], *drawn["names_b"] = (categories[each].name for each in shown)
-    return drawn
+        named = [question.proposed_id, *question.rivals[: len(question.group_b)]]
+        categories = Category.objects.in_bulk(named)
+        shown["name_a"], *shown["names_b"] = (categories[each].name for each in named)
+    if question.purpose == Question.Purpose.PRACTICE:
+        shown["right_answer"] = Answer.Value.AGREE if question.is_right else Answer.Value.DISAGREE
+    return shown
 
 
 def _progress(project: Project) -> float:

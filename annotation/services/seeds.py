@@ -1,20 +1,16 @@
-"""Expert labels: matching a table's rows to images, and recording them as verdicts."""
+"""Expert labels from a table: matching its rows to images and classes."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from annotation.models import Category, Project, Question, Status, Verdict
-from annotation.services import queue, review
+from django.contrib.auth.models import User
+
+from annotation.models import Category, Project
+from annotation.services import classes, verdicts
 from annotation.services.tables import LabelRow, refuse
 from training.sources import plain_path
-
-
-def trusted_labels(project: Project) -> dict[int, int]:
-    """Each expert-labelled image's id, with the id of its latest class."""
-    return dict(project.verdicts.order_by("pk").values_list("image_id", "category_id"))
 
 
 def match_rows(rows: Iterable[LabelRow], *path_sets: Iterable[str]) -> list[LabelRow]:
@@ -35,13 +31,20 @@ def match_rows(rows: Iterable[LabelRow], *path_sets: Iterable[str]) -> list[Labe
     return matched
 
 
-def record(project: Project, rows: Iterable[LabelRow], image_ids: Mapping[str, int]) -> int:
+def record(
+    project: Project,
+    rows: Iterable[LabelRow],
+    image_ids: Mapping[str, int],
+    expert: User | None = None,
+) -> int:
     """Adds a verdict wherever the label is new or differs; returns how many were corrections."""
-    categories = {each.name.casefold(): each for each in project.categories.all()}
+    categories = {
+        each.name.casefold(): each for each in project.categories.select_related("merged_into")
+    }
     chosen: dict[int, tuple[LabelRow, Category]] = {}
     faults = []
     for row in rows:
-        name = tidy(row.label)
+        name = classes.tidy(row.label)
         if row.others.get("source") in ("crowd", "model") and "confidence" in row.others:
             faults.append(
                 f"{row.where}: this is an exported label, and no expert's. Keep "
@@ -54,10 +57,11 @@ def record(project: Project, rows: Iterable[LabelRow], image_ids: Mapping[str, i
             continue
         if name.casefold() not in categories:
             categories[name.casefold()] = project.categories.create(name=name)
-        category = categories[name.casefold()]
+        spelt = categories[name.casefold()]
+        category = spelt.merged_into or spelt
         first, first_category = chosen.setdefault(image_ids[row.path], (row, category))
-        if category.name != name:
-            faults.append(f"{row.where}: '{name}' and '{category}' differ only by case")
+        if spelt.name != name:
+            faults.append(f"{row.where}: '{name}' and '{spelt}' differ only by case")
         elif first_category != category:
             faults.append(
                 f"{row.where}: '{row.path}' is labelled '{name}', but the same image is "
@@ -65,25 +69,9 @@ def record(project: Project, rows: Iterable[LabelRow], image_ids: Mapping[str, i
             )
     refuse(faults)
 
-    current = trusted_labels(project)
-    changed = {image: each for image, (_, each) in chosen.items() if current.get(image) != each.pk}
-    Verdict.objects.bulk_create(
-        Verdict(project=project, image_id=image, category=category)
-        for image, category in changed.items()
-    )
-    review.settle(project, changed)
-    has_new_class = not {each.pk for each in changed.values()} <= set(current.values())
-    if has_new_class or changed.keys() & current.keys():
-        # The waiting questions know nothing of the class, or show the image under its old one.
-        queue.start_over(project)
-    settled = project.questions.filter(state__in=Question.UNCLAIMED, purpose=Question.Purpose.REAL)
-    settled.filter(image__verdicts__isnull=False).update(state=Question.State.WITHDRAWN)
-    return len(changed.keys() & current.keys())
-
-
-def tidy(label: str) -> str:
-    name = unicodedata.normalize("NFC", " ".join(label.split()))
-    return name.lower() if name.lower() in Status.values[1:] else name
+    before = verdicts.trusted_labels(project)
+    given = verdicts.give(project, {image: each for image, (_, each) in chosen.items()}, expert)
+    return sum(each.image_id in before for each in given)
 
 
 class _PathIndex:

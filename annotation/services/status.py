@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from django.db.models import Avg
+from django.db.models import Avg, Count, OuterRef, QuerySet, Subquery, Sum
 
 from annotation.channels import link
-from annotation.models import Job, Label, Project, Question, Status
+from annotation.models import Image, ImagePath, Job, Label, Project, Question, Status, Worker
 from annotation.services import review, schedule
 from training.money import usd
 
 
 def totals(project: Project) -> dict[str, int]:
     """Counted by path, as the export is."""
-    labelled = project.paths.filter(image__in=project.verdicts.values("image"))
+    labelled = project.paths.filter(image__in=Label.trusted_in(project).values("image"))
     return {"images": project.paths.count(), "labelled": labelled.count()}
 
 
@@ -27,7 +27,7 @@ def summary(project: Project) -> dict[str, Any]:
         "reason": project.reason,
         "strategy": project.strategy,
         **totals(project),
-        "classes": project.categories.filter(verdicts__isnull=False).distinct().count(),
+        "classes": Label.trusted_in(project).values("category").distinct().count(),
         "features": {"done": features.done, "total": features.total} if features else None,
         "round": current.number if current else 0,
         "questions_left": project.questions.filter(state__in=Question.UNANSWERED).count(),
@@ -54,3 +54,18 @@ def _audit(project: Project) -> dict[str, Any] | None:
     from annotation.services import audits  # SciPy's statistics take longer than all the rest
 
     return audits.report(project.audits.latest("pk"))
+
+
+def with_counts(projects: QuerySet[Project]) -> QuerySet[Project]:
+    """Each gets `image_count`, `answer_count` and a `cover` image, in the one query."""
+
+    def total(model: Any, amount: Any) -> Subquery:
+        own = model.objects.filter(project=OuterRef("pk")).values("project")
+        return Subquery(own.annotate(total=amount).values("total"))
+
+    cover = Image.objects.filter(project=OuterRef("pk")).order_by("pk").values("pk")[:1]
+    return projects.annotate(
+        image_count=total(ImagePath, Count("pk")),
+        answer_count=total(Worker, Sum("answered")),
+        cover=Subquery(cover),
+    )

@@ -5,16 +5,16 @@ import io
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TextIO
+from itertools import chain, islice
+from pathlib import Path, PurePath
 
 from training.errors import PoserError
 
 PATH_COLUMNS = ("path", "filepath", "imagepath", "filename", "file", "image")
 LABEL_COLUMNS = ("label", "class", "classname", "species", "category")
 _FAULTS_SHOWN = 10
+_ROWS_A_CHUNK = 2000
 _DELIMITERS = ",;\t"
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
 
@@ -28,11 +28,16 @@ class LabelRow:
 
 
 def read_labels(file: Path, *, needs_labels: bool = True) -> list[LabelRow]:
-    """Rows are numbered as a spreadsheet numbers them."""
     try:
-        text = file.read_bytes().decode("utf-8-sig")
+        return parse_labels(file.read_bytes(), file, needs_labels=needs_labels)
     except OSError as error:
         raise PoserError(f"Cannot read {file}: {error.strerror}") from error
+
+
+def parse_labels(content: bytes, file: PurePath, *, needs_labels: bool) -> list[LabelRow]:
+    """Rows are numbered as a spreadsheet numbers them."""
+    try:
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         row = error.object.count(b"\n", 0, error.start) + 1
         raise PoserError(f"{file}, row {row}: not UTF-8 text. Save it as 'CSV UTF-8'.") from error
@@ -58,7 +63,7 @@ def refuse(faults: list[str]) -> None:
         raise PoserError("\n".join([*faults[:_FAULTS_SHOWN], *more, "Nothing was changed."]))
 
 
-def _rows(file: Path, text: str, delimiter: str) -> Iterator[tuple[str, list[str]]]:
+def _rows(file: PurePath, text: str, delimiter: str) -> Iterator[tuple[str, list[str]]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
         for number, cells in enumerate(reader, start=1):
@@ -93,16 +98,28 @@ def _label_rows(
             yield LabelRow(where, path, label, others)
 
 
-def write_csv(file: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> int:
-    """Returns the number of rows."""
-    count = 0
-    with _replacing(file) as stream:
-        writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(map(_guarded, header))
-        for row in rows:
-            writer.writerow([_guarded(cell) if isinstance(cell, str) else cell for cell in row])
-            count += 1
-    return count
+def csv_chunks(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[bytes]:
+    lines = chain([header], rows)
+    while part := list(islice(lines, _ROWS_A_CHUNK)):
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(
+            [_guarded(cell) if isinstance(cell, str) else cell for cell in row] for row in part
+        )
+        yield text.getvalue().encode()
+
+
+def write_file(file: Path, chunks: Iterable[bytes]) -> None:
+    """A failure halfway leaves the last good file as it was."""
+    is_stream = file.is_symlink() or (file.exists() and not file.is_file())
+    target = file if is_stream else file.with_name(f".{file.name}.{os.getpid()}")
+    try:
+        with target.open("wb") as stream:
+            stream.writelines(chunks)
+        if not is_stream:
+            target.replace(file)
+    finally:
+        if not is_stream:
+            target.unlink(missing_ok=True)
 
 
 def check_writable(file: Path) -> None:
@@ -110,21 +127,6 @@ def check_writable(file: Path) -> None:
     if file.is_dir() or not file.parent.is_dir():
         reason = "it is a folder" if file.is_dir() else "its folder does not exist"
         raise PoserError(f"Cannot write {file}: {reason}.")
-
-
-@contextmanager
-def _replacing(file: Path) -> Iterator[TextIO]:
-    """A failure halfway leaves the last good file as it was."""
-    is_stream = file.is_symlink() or (file.exists() and not file.is_file())
-    target = file if is_stream else file.with_name(f".{file.name}.{os.getpid()}")
-    try:
-        with target.open("w", encoding="utf-8", newline="") as stream:
-            yield stream
-        if not is_stream:
-            target.replace(file)
-    finally:
-        if not is_stream:
-            target.unlink(missing_ok=True)
 
 
 def _guarded(cell: str) -> str:

@@ -6,8 +6,8 @@ import shutil
 from django.conf import settings
 from django.db import transaction
 
-from annotation.models import Job, Project, Tuning
-from annotation.services import backbones, evidence, files, projects, schedule, seeds
+from annotation.models import Job, Label, Project, Tuning
+from annotation.services import backbones, evidence, files, projects, schedule
 from annotation.services.jobs import GivesWay, Run, Superseded
 from training.errors import PoserError
 from training.fine_tuning.trial import ENOUGH_JUDGES, Trial
@@ -30,7 +30,7 @@ def is_worth_trying(project: Project) -> bool:
     return (
         begun is not None
         and not project.tunings.filter(created_at__gt=begun.created_at).exists()
-        and len(seeds.trusted_labels(project)) >= ENOUGH_JUDGES
+        and Label.trusted_in(project).count() >= ENOUGH_JUDGES
         and has_accelerator()
     )
 

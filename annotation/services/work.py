@@ -1,7 +1,5 @@
 """Handing out questions and taking answers, with the money that goes with them."""
 
-import hashlib
-import secrets
 import uuid
 from datetime import datetime, timedelta
 
@@ -11,26 +9,12 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from annotation.models import Answer, Assignment, Budget, Project, Question, Worker
-from annotation.services import gold, queue, schedule
-from training.settings import NEEDS_NEW_WORKERS
+from annotation.services import gold, practice, queue, schedule
 
 # One that can still be undone, one on screen, and two preloaded.
 HELD_AT_ONCE = 4
-
-
-def admit(project: Project, name: str) -> str:
-    """Returns a new worker's token. Only its hash is kept."""
-    token = secrets.token_urlsafe(32)
-    project.workers.create(token_hash=_hashed(token), name=name, seen_at=timezone.now())
-    waiting = Project.objects.filter(
-        pk=project.pk, state=Project.State.FINISHED, reason=NEEDS_NEW_WORKERS
-    )
-    waiting.update(state=Project.State.RUNNING, reason="")
-    return token
-
-
-def worker_with(token: str) -> Worker | None:
-    return Worker.objects.select_related("project").filter(token_hash=_hashed(token)).first()
+# A longer time is a break, and would swamp a mean.
+_LONGEST_TIMED_MS = 120_000
 
 
 def lease_end() -> datetime:
@@ -40,9 +24,13 @@ def lease_end() -> datetime:
 def next_questions(worker: Worker) -> list[Question]:
     """The questions that the worker holds, renewed and topped up, oldest first."""
     project = worker.project
+    if worker.is_excluded:
+        return []
     with transaction.atomic():
         budget = Budget.objects.select_for_update().get(project=project)
         Worker.objects.filter(pk=worker.pk).update(seen_at=timezone.now())
+        if not worker.answered and (lessons := practice.questions_for(worker)):
+            return lessons
         leases = worker.assignments.filter(state=Assignment.State.HELD)
         leases.update(expires_at=lease_end())
         held = [each.question for each in leases.select_related("question").order_by("pk")]
@@ -91,7 +79,10 @@ def record_answer(worker: Worker, question_id: uuid.UUID, value: str, ms: int | 
     """The first answer stands. Raises Assignment.DoesNotExist if it was never this worker's."""
     with transaction.atomic():
         budget = Budget.objects.select_for_update().get(project=worker.project)
-        assignment = worker.assignments.get(question_id=question_id)
+        assignment = worker.assignments.select_related("question").get(question_id=question_id)
+        if assignment.question.purpose == Question.Purpose.PRACTICE:
+            worker.assignments.filter(pk=assignment.pk).update(state=Assignment.State.PRACTISED)
+            return
         if assignment.state == Assignment.State.ANSWERED:
             return
         cost = assignment.price
@@ -110,10 +101,25 @@ def record_answer(worker: Worker, question_id: uuid.UUID, value: str, ms: int | 
             project=worker.project, assignment=assignment, value=value, ms=ms, cost=cost
         )
         Question.objects.filter(pk=question_id).update(state=Question.State.ANSWERED)
-        Worker.objects.filter(pk=worker.pk).update(
-            answered=F("answered") + 1, seen_at=timezone.now()
-        )
+        _count(worker, value, ms, assignment.question.is_right)
     schedule.advance(worker.project)
+
+
+def _count(worker: Worker, value: str, ms: int | None, is_right: bool | None) -> None:
+    agrees, disagrees = value == Answer.Value.AGREE, value == Answer.Value.DISAGREE
+    gains = {
+        "answered": 1,
+        "agreed": agrees,
+        "disagreed": disagrees,
+        "timed": ms is not None,
+        "total_ms": min(ms or 0, _LONGEST_TIMED_MS),
+        "gold_asked": is_right is not None,
+        "gold_right": is_right is not None and (agrees if is_right else disagrees),
+    }
+    Worker.objects.filter(pk=worker.pk).update(
+        seen_at=timezone.now(),
+        **{name: F(name) + int(gain) for name, gain in gains.items() if gain},
+    )
 
 
 def release(project: Project, leases: QuerySet[Assignment]) -> None:
@@ -134,7 +140,3 @@ def release(project: Project, leases: QuerySet[Assignment]) -> None:
             reusable = freed.filter(round=current, purpose=Question.Purpose.REAL)
             reusable.update(state=Question.State.OPEN)
         freed.update(state=Question.State.WITHDRAWN)
-
-
-def _hashed(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()

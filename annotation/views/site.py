@@ -1,27 +1,35 @@
-from django.contrib.auth import login
-from django.contrib.auth.tokens import default_token_generator
+"""The pages that belong to no project."""
+
+from typing import Any
+
+from django.contrib.auth.decorators import login_required
+from django.core.exceptions import PermissionDenied
 from django.db import connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from annotation.services import installation
+from annotation.services import access, status
+from training.settings import FAST_BACKBONE
 
 
 @require_safe
-def home(request: HttpRequest) -> HttpResponse:
-    return render(request, "home.html")
+@login_required
+def home(request: Any) -> HttpResponse:
+    listed = status.with_counts(access.projects_of(request.user)).order_by("-pk")
+    context = {"projects": listed, "may_create": access.may_create_projects(request.user)}
+    return render(request, "site/projects.html", context)
+
+
+@require_safe
+@login_required
+def new_project(request: HttpRequest) -> HttpResponse:
+    if not access.may_create_projects(request.user):
+        raise PermissionDenied("Only researchers create projects.")
+    return render(request, "site/new_project.html", {"fast_backbone": FAST_BACKBONE})
 
 
 @require_safe
 def health(request: HttpRequest) -> HttpResponse:
     connection.ensure_connection()
     return JsonResponse({"ready": True})
-
-
-@require_safe
-def sign_in(request: HttpRequest, token: str) -> HttpResponse:
-    owner = installation.owner()
-    if default_token_generator.check_token(owner, token):
-        login(request, owner)
-    return redirect("admin:index")

@@ -1,11 +1,43 @@
-from django.urls import path
+from django.contrib.auth.views import LoginView, LogoutView
+from django.urls import include, path
 
-from annotation.views import site, work
+from annotation.models import Claim
+from annotation.views import accounts, experts, images, research, setup, site, work
+
+_PROJECT = [
+    path("", research.overview, name="overview"),
+    path("add/", setup.images, name="add-images"),
+    path("seeds/", setup.seeds, name="seeds"),
+    path("start/", setup.start, name="start"),
+    path("preview/", setup.preview, name="preview"),
+    path("share/", setup.share, name="share"),
+    path("images/", images.listing, name="gallery"),
+    path("images/<int:pk>/", images.detail, name="image"),
+    path("images/<int:pk>/similar/", images.similar, name="similar"),
+    path("classes/", experts.class_table, name="classes"),
+    path("label/", experts.queue, {"task": Claim.Task.SEEDS}, name="label"),
+    path("review/", experts.queue, {"task": Claim.Task.REVIEW}, name="review"),
+    path("judge/", experts.queue, {"task": Claim.Task.AUDIT}, name="judge"),
+    path("confirm/", experts.grid, name="confirm"),
+    path("unknowns/", experts.unknowns, name="unknowns"),
+    path("workers/", research.workers, name="workers"),
+    path("audit/", research.audit, name="audit"),
+    path("export/", research.export, name="export"),
+    path("report/", research.report, name="report"),
+    path("people/", research.people, name="people"),
+    path("settings/", research.settings, name="settings"),
+]
 
 urlpatterns = [
-    path("", site.home),
-    path("healthz", site.health),
-    path("sign-in/<token>/", site.sign_in, name="sign-in"),
-    path("join/<invite>/", work.join, name="join"),
     path("pictures/<token>.jpg", work.picture, name="picture"),
+    path("join/<invite>/", work.join, name="join"),
+    path("healthz", site.health, name="health"),
+    path("", site.home, name="home"),
+    path("projects/new/", site.new_project, name="new-project"),
+    path("projects/<int:project_id>/", include(_PROJECT)),
+    path("login/", LoginView.as_view(template_name="site/login.html"), name="login"),
+    path("logout/", LogoutView.as_view(), name="logout"),
+    path("sign-in/<token>/", accounts.sign_in, name="sign-in"),
+    path("invitations/<token>/", accounts.invitation, name="invitation"),
+    path("account/", accounts.account, name="account"),
 ]

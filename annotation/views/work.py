@@ -4,6 +4,7 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
 from annotation.channels import link
+from annotation.models import Project, Report
 from annotation.services import files, screens
 
 
@@ -12,8 +13,12 @@ def join(request: HttpRequest, invite: str) -> HttpResponse:
     project = link.project_for(invite)
     if project is None:
         raise Http404
-    # The page must not show the project's name: researchers name projects after what is in them.
-    return render(request, "work.html", {"project": project, "noun": project.noun})
+    return render(request, "work.html", page_context(project))
+
+
+def page_context(project: Project) -> dict[str, object]:
+    """The page must not show the project's name: projects are named after what is in them."""
+    return {"project": project, "noun": project.noun, "reasons": Report.Reason.choices}
 
 
 @require_safe

@@ -1,4 +1,10 @@
+import { previewServer } from "./preview.js";
+
 const TIMEOUT_MS = 15000;
+const preview = document.getElementById("preview");
+
+export const isPreview = Boolean(preview);
+export const post = preview ? previewServer(JSON.parse(preview.textContent)) : postToServer;
 
 export class Refusal extends Error {
   constructor(status, detail) {
@@ -8,7 +14,7 @@ export class Refusal extends Error {
 }
 
 /** Throws a Refusal only when Poser itself says no; any other failure is worth another try. */
-export async function post(call, body, token) {
+async function postToServer(call, body, token) {
   const response = await fetch(`/api/v1/work/${call}/`, {
     method: "POST",
     headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },

@@ -1,10 +1,12 @@
-import { post, Refusal } from "./api.js";
+import { pressByKey } from "../keys.js";
+import { isPreview, post } from "./api.js";
+import { explain, offerErasure, offerReports } from "./dialogs.js";
 import { Memory } from "./memory.js";
 import { byId, Screen } from "./screen.js";
 import { Session } from "./session.js";
 
 const form = byId("join");
-const memory = new Memory(form.dataset.invite);
+const memory = new Memory(isPreview ? null : form.dataset.invite);
 const onClick = (id, action) => byId(id).addEventListener("click", action);
 
 function welcome() {
@@ -15,14 +17,14 @@ function welcome() {
     start.disabled = true;
     try {
       const { name, consent } = form.elements;
-      const body = { invite: form.dataset.invite, name: name.value, consent: consent.checked };
+      const terms = { consent: consent.checked, consent_text: byId("consent-text").textContent };
+      const body = { invite: form.dataset.invite, name: name.value, ...terms };
       // Another tab may have joined meanwhile, and one person is one worker.
       const token = memory.get("token") ?? (await post("sessions", body)).token;
       memory.set("token", token);
       work(token);
     } catch (error) {
-      byId("join-error").textContent =
-        error instanceof Refusal ? error.message : "The server cannot be reached. Please try again.";
+      byId("join-error").textContent = explain(error);
       start.disabled = false;
     }
   });
@@ -40,11 +42,18 @@ function work(token) {
     },
   });
 
+  // A practice question stays on screen with its feedback, until the worker goes on.
+  const answer = (value) =>
+    session.current.right_answer ? screen.feedback(value) : session.answer(value, screen.msShown);
+  onClick("continue", () => session.answer(screen.practiceAnswer, screen.msShown));
+  offerReports(session, token, () => session.answer("idk", screen.msShown));
+  offerErasure(session, memory);
+
   for (const button of byId("answers").children) {
     button.addEventListener("click", (event) => {
       // The second half of a double click would answer a question that nobody has seen.
       const isSlip = event.detail > 1 && screen.msShown < 400;
-      if (!isSlip) session.answer(button.dataset.answer, screen.msShown);
+      if (!isSlip) answer(button.dataset.answer);
       // Left focused after a click, the button would answer again on Space or Enter.
       if (event.detail) button.blur();
     });
@@ -60,25 +69,13 @@ function work(token) {
     });
   }
 
-  addEventListener("keydown", pressButton);
+  addEventListener("keydown", pressByKey);
   for (const kind of ["keydown", "pointerdown", "pointermove"]) addEventListener(kind, () => session.touch());
   addEventListener("online", () => session.sync());
   addEventListener("pagehide", () => session.leave());
   document.addEventListener("visibilitychange", () => (document.hidden ? session.leave() : session.sync()));
   screen.render(session);
   session.sync();
-}
-
-/** A key clicks the visible button that lists it, so the two can never differ. */
-function pressButton(event) {
-  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
-  const scope = document.querySelector("dialog[open]") ?? byId("work");
-  const button = [...scope.querySelectorAll("[data-keys]")].find(
-    (each) => each.offsetWidth && each.dataset.keys.split(" ").includes(event.key.toLowerCase()),
-  );
-  if (!button) return;
-  event.preventDefault();
-  button.click();
 }
 
 const token = memory.get("token");

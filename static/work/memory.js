@@ -3,12 +3,14 @@ export class Memory {
   #prefix;
   #fallback = new Map();
 
-  constructor(invite) {
-    this.#prefix = `poser:${invite}:`;
+  /** With no name, nothing is kept. */
+  constructor(name) {
+    this.#prefix = name && `poser:${name}:`;
   }
 
   get(name) {
     if (this.#fallback.has(name)) return this.#fallback.get(name);
+    if (!this.#prefix) return null;
     try {
       return JSON.parse(localStorage.getItem(this.#prefix + name));
     } catch {
@@ -17,6 +19,7 @@ export class Memory {
   }
 
   set(name, value) {
+    if (!this.#prefix) return void this.#fallback.set(name, value);
     try {
       localStorage.setItem(this.#prefix + name, JSON.stringify(value));
       this.#fallback.delete(name);

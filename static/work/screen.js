@@ -5,6 +5,7 @@ export const byId = (id) => document.getElementById(id);
 
 /** Draws a session. */
 export class Screen {
+  practiceAnswer = null;
   #shown = null;
   #shownAt = 0;
   #zoom = new Zoom(byId("zoom"));
@@ -15,6 +16,7 @@ export class Screen {
 
   render(session) {
     const { current, undoable, unsent } = session;
+    if (current !== this.#shown) [byId("feedback").hidden, byId("answers").hidden] = [true, false];
     if (current && current !== this.#shown) this.#draw(current);
     this.#shown = current;
     byId("question").hidden = !current;
@@ -32,10 +34,23 @@ export class Screen {
       const { label } = byId("answers").querySelector(`[data-answer=${undoable.answer}]`).dataset;
       byId("undone").textContent = `“${label}”`;
     }
-    byId("answered").textContent = session.answered;
+    byId("tally").textContent = session.tally;
+    byId("pseudonym").textContent = session.pseudonym;
     byId("progress").value = session.progress;
     const isCutOff = session.state === "offline" && current;
     byId("connection").textContent = isCutOff ? "No connection. Your answers are kept." : "";
+  }
+
+  feedback(answer) {
+    const [box, right] = [byId("feedback"), this.#shown.right_answer];
+    this.practiceAnswer = answer;
+    box.classList.toggle("right", answer === right);
+    box.querySelector("b").textContent = answer === right ? "Right." : answer === "idk" ? "Fair enough." : "Not quite.";
+    box.querySelector("span").textContent =
+      right === "agree"
+        ? "An expert says that it is Group A's kind, so the answer is Agree. Look at what they share."
+        : "An expert says that it is not Group A's kind, so the answer is Disagree. Look for what differs.";
+    [box.hidden, byId("answers").hidden] = [false, true];
   }
 
   zoom(index = 0) {

@@ -10,9 +10,11 @@ const ABSENT_MS = 3 * 60 * 1000;
 export class Session {
   state = "loading";
   progress = 0;
+  pseudonym = "";
   #questions = [];
   #answeredIds = new Set();
   #stored = 0;
+  #practised = 0;
   #unsentAtCount = 0;
   #outbox;
   #token;
@@ -47,10 +49,29 @@ export class Session {
     return this.#stored + this.#unsentAtCount;
   }
 
+  get tally() {
+    if (!this.current?.right_answer) return `${this.answered} answered`;
+    const left = this.#questions.filter((each) => each.right_answer).length;
+    return `Practice ${this.#practised + 1} of ${this.#practised + left}`;
+  }
+
+  /** Whatever is unsent goes first, while the token still works. */
+  async erase() {
+    this.#outbox.endUndo();
+    await this.#outbox.send();
+    await post("erase", {}, this.#token);
+    [this.state, this.#questions] = ["erased", []];
+    this.#handlers.render();
+  }
+
   answer(answer, ms) {
     this.#last = this.#questions.shift();
     this.#outbox.add({ question: this.#last.id, answer, ms });
     this.#answeredIds.add(this.#last.id);
+    if (this.#last.right_answer) {
+      this.#practised += 1;
+      return this.commit();
+    }
     this.#unsentAtCount += 1;
     clearTimeout(this.#undoTimer);
     this.#undoTimer = setTimeout(() => this.commit(), UNDO_MS);
@@ -87,6 +108,7 @@ export class Session {
   }
 
   async sync() {
+    if (this.state === "erased") return;
     this.#wantsSync = true;
     if (this.#isSyncing) return;
     this.#isSyncing = true;
@@ -97,6 +119,7 @@ export class Session {
         await this.#outbox.send();
         this.#receive(await post("next", {}, this.#token));
       } catch (error) {
+        if (this.state === "erased") return;
         if (error instanceof Refusal && error.status === 401) return this.#handlers.signedOut();
         this.state = "offline";
       }
@@ -119,6 +142,7 @@ export class Session {
   #receive(reply) {
     this.state = reply.is_paused && reply.state === "wait" ? "paused" : reply.state;
     this.progress = reply.progress;
+    this.pseudonym = reply.pseudonym;
     this.#stored = reply.answered;
     this.#unsentAtCount = this.unsent;
     for (const entry of this.#outbox.entries) this.#answeredIds.add(entry.question);

@@ -6,12 +6,12 @@ import uuid
 
 import pytest
 from django.conf import settings
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.support import PATIENCE, Installation, wait_for
+from tests.live.conftest import LAPTOP, assert_accessible, begin_work, button, shown
+from tests.support import Installation, wait_for
 
-LAPTOP, PHONE, PHONE_SIDEWAYS = (1366, 650), (375, 600), (740, 340)
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+PHONE, PHONE_SIDEWAYS = (375, 600), (740, 340)
 
 
 @pytest.fixture(scope="module")
@@ -26,40 +26,15 @@ def site(tmp_path_factory, moths):
         yield installation
 
 
-@pytest.fixture(scope="module")
-def browser(chromium_path):
-    expect.set_options(timeout=PATIENCE * 1000 / 3)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium_path, args=QUIET)
-
-
 @pytest.fixture
-def page(browser, site):
-    context = browser.new_context(viewport=dict(zip(("width", "height"), LAPTOP, strict=True)))
-    page = context.new_page()
-    errors = []
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda said: "Security Policy" in said.text and errors.append(said.text))
-    join(page, site, site.invite)
-    yield page
-    context.close()
-    assert errors == []
+def page(visitor, site):
+    return join(visitor(), site, site.invite)
 
 
 def join(page, site, invite):
     page.goto(f"{site.url}/join/{invite}/")
-    page.get_by_role("checkbox").check()
-    page.get_by_role("button", name="Start").click()
-    shown(page)
-
-
-def shown(page):
-    expect(page.locator("#question")).to_be_visible()
-    return page.locator("#question").get_attribute("data-id")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
+    begin_work(page)
+    return page
 
 
 def stored(site, question):
@@ -184,8 +159,8 @@ def test_the_instructions_use_the_noun_as_text(page):
     )
 
 
-def test_class_names_show_as_text_and_group_b_can_be_left_out(browser, site, moths):
-    page = browser.new_page()
+def test_class_names_show_as_text_and_group_b_can_be_left_out(visitor, site, moths):
+    page = visitor()
     invite = site.begin("named", moths, "--class-names", "--no-group-b", "--outline", "none")
 
     join(page, site, invite)
@@ -193,11 +168,10 @@ def test_class_names_show_as_text_and_group_b_can_be_left_out(browser, site, mot
     expect(page.get_by_role("heading", name=re.compile("Group A drawn .* moth"))).to_be_visible()
     expect(page.locator("#group-b")).to_be_hidden()
     expect(page.locator("#query svg")).to_have_count(0)
-    page.close()
 
 
-def test_the_last_answer_ends_in_thanks(browser, site, moths):
-    page = browser.new_page()
+def test_the_last_answer_ends_in_thanks(visitor, site, moths):
+    page = visitor()
     join(page, site, site.begin("short", moths, "--strategy", "ssl-hf", "--budget", "0.02"))
 
     for _ in range(2):
@@ -206,4 +180,45 @@ def test_the_last_answer_ends_in_thanks(browser, site, moths):
 
     expect(page.get_by_role("heading", name="All done")).to_be_visible()
     assert site.json("status", "short")["answers"] == 2
-    page.close()
+
+
+def test_practice_gives_feedback_and_is_not_repeated(visitor, site):
+    page = visitor()
+    page.goto(f"{site.url}/join/{site.invite}/")
+    expect(page.get_by_text("The researchers may keep")).to_be_visible()
+    assert_accessible(page)
+    page.get_by_role("checkbox").check()
+    button(page, "Start").click()
+
+    for number, verdict in enumerate(["Right.", "Not quite.", "Not quite."], start=1):
+        question = shown(page)
+        expect(page.locator("#tally")).to_have_text(f"Practice {number} of 3")
+        page.keyboard.press("a")
+        expect(page.locator("#feedback")).to_contain_text(verdict)
+        assert shown(page) == question
+        page.keyboard.press("Enter")
+    shown(page)
+    page.reload()
+
+    shown(page)
+    expect(page.locator("#tally")).to_have_text("0 answered")
+    assert_accessible(page)
+
+
+def test_a_picture_is_reported_and_a_name_erased(page, site):
+    question = shown(page)
+    page.keyboard.press("r")
+    page.get_by_label("Anything to add").press_sequentially("a d i")
+    assert_accessible(page)
+    button(page, "Report and skip").click()
+    expect(page.locator("#question")).not_to_have_attribute("data-id", question)
+    assert site.sql("SELECT note FROM annotation_report") == [("a d i",)]
+
+    page.keyboard.press("h")
+    button(page, "Leave and erase my name").click()
+
+    expect(page.get_by_role("heading", name="Your name is erased")).to_be_visible()
+    assert stored(site, question) == ["idk"]
+    assert site.sql("SELECT count(*) FROM annotation_worker WHERE erased_at IS NOT NULL") == [(1,)]
+    page.reload()
+    expect(button(page, "Start")).to_be_visible()

@@ -1,17 +1,15 @@
-from django.apps import apps
+from django.contrib import admin
 from django.core.management import call_command
-from django.test import Client
 
 from annotation.models import Answer
-from annotation.services import installation
 from tests.site.conftest import Person
 
 
-def test_every_model_can_be_browsed_and_evidence_cannot_be_changed(start, admin_client):
+def test_the_evidence_can_be_browsed_and_cannot_be_changed(start, admin_client):
     person = Person(start())
     person.answer(person.held()[0])
 
-    for model in apps.get_app_config("annotation").get_models():
+    for model in (each for each in admin.site._registry if each._meta.app_label == "annotation"):
         listing = f"/admin/annotation/{model._meta.model_name}/"
         assert admin_client.get(listing).status_code == 200, model
         for row in model.objects.all()[:1]:
@@ -30,15 +28,6 @@ def test_a_projects_settings_can_be_changed(draft, admin_client):
 
     draft.refresh_from_db()
     assert (draft.noun, draft.settings.max_rounds) == ("moth", 7)
-
-
-def test_the_sign_in_link_works_once():
-    url = installation.sign_in_url()
-
-    landed = [Client().get(url, follow=True).request["PATH_INFO"] for _ in range(2)]
-
-    assert landed == ["/admin/", "/admin/login/"]
-    assert not installation.owner().has_usable_password()
 
 
 def test_the_migrations_match_the_models():

@@ -49,7 +49,7 @@ def test_a_copy_is_asked_about_once_and_exported_under_both_names(start, moths, 
 
     project = start("--threshold", "0")
 
-    assert project.questions.count() == 68
+    assert project.questions.filter(purpose="real").count() == 68
     rows = export()
     assert rows["'=copy.jpg"]["label"] == rows[original]["label"]
 

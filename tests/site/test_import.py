@@ -7,7 +7,7 @@ from django.core.management import CommandError
 from PIL import Image
 
 from annotation.models import Project
-from annotation.services import files, seeds
+from annotation.services import files, verdicts
 from tests.site.conftest import poser
 
 
@@ -29,7 +29,7 @@ def labels():
     project = Project.objects.get()
     names, trusted = (
         dict(project.categories.values_list("pk", "name")),
-        seeds.trusted_labels(project),
+        verdicts.trusted_labels(project),
     )
     paths = project.paths.values_list("path", "image_id")
     return {path: names[trusted[image]] for path, image in paths if image in trusted}

@@ -9,7 +9,8 @@ import numpy as np
 from training.arrays import Ints
 from training.errors import PoserError
 from training.features.library import Features, Library
-from training.sources import ImageSource, Skipped
+from training.listing import Skipped
+from training.sources import ImageSource
 
 _MOST_TEST_IMAGES = 10
 _TAIL_RATIO = 30

@@ -63,10 +63,10 @@ class Command(PoserCommand):
 
     def _draw(self, project: Project, options: dict[str, Any]) -> None:
         before = audits.latest(project)
+        labels.current_classifier(project, options["device"])
         audit = audits.draw(
             project,
             options["size"],
-            options["device"],
             stratified=options["stratified"],
             afresh=options["afresh"],
         )

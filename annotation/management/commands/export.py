@@ -4,7 +4,9 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from annotation.management.base import PoserCommand, add_device_option
-from annotation.services import export, projects
+from annotation.management.options import share
+from annotation.models import Label, Status
+from annotation.services import export, labels, projects, tables
 
 
 class Command(PoserCommand):
@@ -12,15 +14,21 @@ class Command(PoserCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("project")
-        parser.add_argument("--output", type=Path, required=True, metavar="FILE.csv")
+        parser.add_argument("--output", type=Path, required=True, metavar="FILE")
+        parser.add_argument("--format", choices=export.FORMATS, default="csv", help="default: csv")
+        parser.add_argument("--min-confidence", type=share, default=0, metavar="SHARE")
+        parser.add_argument("--source", choices=Label.Source.values, default="")
+        parser.add_argument("--status", choices=Status.values, default="")
         parser.add_argument("--gps", action="store_true", help="add each photograph's position")
         add_device_option(parser)
 
     def handle(self, **options: Any) -> None:
-        project = projects.named(options["project"])
-        rows = export.export_labels(
-            project, options["output"], options["device"], with_gps=options["gps"]
-        )
+        project, chosen = projects.named(options["project"]), export.FORMATS[options["format"]]
+        selection = export.Selection(**{name: options[name] for name in vars(export.Selection())})
+        tables.check_writable(options["output"])
+        if chosen.needs_current_labels:
+            labels.bring_up_to_date(project, options["device"])
+        tables.write_file(options["output"], chosen.write(project, selection))
         if missing := projects.missing_seeds(project):
             self.note(f"There is no classifier yet. {missing}")
-        self.note(f"Wrote {rows:,} rows to {options['output']}.")
+        self.note(f"Wrote {options['output']}.")

@@ -33,6 +33,7 @@ class Command(PoserCommand):
     def print_links(self, projects: list[Project]) -> None:
         for project in projects:
             self.stdout.write(f"  Answer questions ({project}): {link.invite_url(project)}")
-        self.stdout.write(f"  Admin (private, works once): {installation.sign_in_url()}")
+        task = "Sign in" if installation.owner().has_usable_password() else "Set up your account"
+        self.stdout.write(f"  {task} (private, works once): {installation.sign_in_url()}")
         self.stdout.write("Ctrl-C stops it.")
         self.stdout.flush()

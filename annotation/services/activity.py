@@ -1,0 +1,34 @@
+"""The long jobs that a project's people wait for, and trying a failed one again."""
+
+from django.db.models import Max
+
+from annotation.models import Job, Project
+from annotation.services import projects, schedule, tuning
+from training.errors import PoserError
+
+
+def current(project: Project) -> list[Job]:
+    """The jobs under way, and those whose last run failed."""
+    latest = project.jobs.values("kind").annotate(last=Max("pk")).values("last")
+    jobs = Job.objects.filter(pk__in=latest).exclude(state=Job.State.DONE).order_by("pk")
+    return [job for job in jobs if job.state != Job.State.FAILED or _still_matters(job, project)]
+
+
+def retry(job: Job) -> None:
+    if job.state != Job.State.FAILED:
+        raise PoserError("This job has not failed.")
+    if job.kind in Job.LOOP_KINDS:
+        projects.start(job.project, {}, {})
+    elif job.kind == Job.Kind.TUNING:
+        tuning.request(job.project)
+    elif job.kind == Job.Kind.ANALYSIS:
+        schedule.request_analysis(job.project)
+    else:
+        raise PoserError("Start the import that failed again.")
+
+
+def _still_matters(job: Job, project: Project) -> bool:
+    """A failed import is shown as such, and a project that was started again has moved on."""
+    if job.kind in Job.LOOP_KINDS:
+        return project.state == Project.State.FAILED
+    return job.kind != Job.Kind.IMPORT

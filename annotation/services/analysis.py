@@ -1,0 +1,98 @@
+"""The job that brings a project's pages up to date, whether or not it is running."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from django.conf import settings
+from django.utils import timezone
+
+from annotation.models import Analysis, Classifier, Label, Project, Question
+from annotation.services import (
+    backbones,
+    discovery,
+    evidence,
+    files,
+    labels,
+    likeness,
+    outlines,
+    projects,
+    rounds,
+    verdicts,
+)
+from annotation.services.jobs import GivesWay, Run
+from training import seed_check
+from training.loop import Turn, take_turn
+from training.strategies import STRATEGIES
+from training.strategies.adaptive.inference import Posterior, infer
+
+_PREVIEWED = 3
+
+
+def analyse(run: Run) -> None:
+    project = run.project
+    Project.objects.filter(pk=project.pk).update(analysis_due_at=None)
+    found: dict[str, Any] = {"taken_at": timezone.now(), "evidence": evidence.fingerprint(project)}
+    found |= {"starters": [], "suspects": [], "duplicates": [], "clusters": []}
+    if digests := list(likeness.digests(project).values()):
+        library = backbones.library(backbones.in_use(project))
+        if not library.complete(digests, files.read_original, settings.POSER_DEVICE, run.carry_on):
+            raise GivesWay
+        run.report(0, 0)
+        try:
+            found |= _findings(run)
+        except LookupError:
+            if library.missing(list(likeness.digests(project).values())):
+                raise GivesWay from None  # more images came meanwhile
+            raise
+    with run.publishing():
+        Analysis.objects.update_or_create(project=project, defaults=found)
+
+
+def _findings(run: Run) -> dict[str, Any]:
+    project = run.project
+    ids, points = likeness.index(project)
+    is_labelled = np.isin(ids, list(verdicts.trusted_labels(project)))
+    found = {"starters": ids[seed_check.varied(points, is_labelled)].tolist()}
+    if projects.missing_seeds(project):
+        Label.guessed_in(project).delete()
+        return found
+
+    snapshot = evidence.Snapshot(project)
+    state, image_ids, category_ids = snapshot.state, snapshot.image_ids, snapshot.category_ids
+    turn = take_turn(STRATEGIES[project.strategy], replace(state, answers_left=_PREVIEWED))
+    with run.publishing():
+        if snapshot.is_outdated:
+            raise GivesWay
+        classifier = project.latest_classifier
+        if not (
+            classifier and classifier.evidence == snapshot.fingerprint and project.progress.exists()
+        ):
+            classifier = labels.publish(snapshot, turn.beliefs)
+    if not project.questions.filter(state=Question.State.PREVIEW).exists():
+        _make_preview(run, snapshot, classifier, turn)
+    posterior = turn.beliefs if isinstance(turn.beliefs, Posterior) else infer(state)
+    return found | {
+        "suspects": [
+            [image_ids[image], category_ids[label], category_ids[likelier], round(chance, 3)]
+            for image, label, likelier, chance in seed_check.suspects(state, posterior.prior)
+        ],
+        "duplicates": [[image_ids[row] for row in pair] for pair in seed_check.duplicates(state)],
+        "clusters": discovery.listed(discovery.clusters(snapshot)),
+    }
+
+
+def _make_preview(
+    run: Run, snapshot: evidence.Snapshot, classifier: Classifier, turn: Turn
+) -> None:
+    rows = rounds.question_rows(snapshot, classifier, turn.practice, Question.Purpose.PRACTICE)
+    rows += rounds.question_rows(
+        snapshot, classifier, turn.questions, Question.Purpose.REAL, len(rows)
+    )
+    for row in rows:
+        row.state = Question.State.PREVIEW
+    if rows:
+        drawn = [each for batch in outlines.outlined(run.project, rows) for each in batch]
+        with run.publishing():
+            if not snapshot.is_outdated:
+                Question.objects.bulk_create(drawn)

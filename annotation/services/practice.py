@@ -1,0 +1,30 @@
+"""A new worker's practice questions. They cost nothing, and are no evidence."""
+
+from django.utils import timezone
+
+from annotation.models import Assignment, Project, Question, Worker
+from annotation.services import queue
+
+
+def questions_for(worker: Worker) -> list[Question]:
+    """Those still unanswered. A worker who has never been given anything gets them now."""
+    if worker.assignments.exists():
+        left = worker.assignments.filter(state=Assignment.State.PRACTISING).order_by("pk")
+        return [each.question for each in left.select_related("question")]
+    if worker.project.state != Project.State.RUNNING:
+        return []
+    templates = queue.templates(worker.project, Question.Purpose.PRACTICE).order_by("position")
+    questions = [queue.copy(each, Question.State.PRACTICE) for each in templates]
+    Assignment.objects.bulk_create(
+        Assignment(
+            question=each,
+            worker=worker,
+            image_id=each.image_id,
+            proposed_id=each.proposed_id,
+            state=Assignment.State.PRACTISING,
+            price=0,
+            expires_at=timezone.now(),
+        )
+        for each in questions
+    )
+    return questions

@@ -1,0 +1,171 @@
+"""Imports over HTTP: the files arrive in pieces, and a job takes them in."""
+
+import tempfile
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import asdict
+from datetime import timedelta
+from functools import partial
+from itertools import accumulate
+from pathlib import PurePosixPath
+
+from django.contrib.auth.models import User
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from annotation.models import Import, Job, Piece, Project, Role
+from annotation.services import files, intake, schedule, tables
+from annotation.services.jobs import Run
+from training.errors import PoserError
+from training.listing import Listing, check_size
+from training.sources import ImageSource
+
+_ABANDONED = timedelta(days=2)
+_SKIPPED_KEPT = 1000
+_TABLES = (Import.Kind.LABELS, Import.Kind.FACTS)
+
+
+def visible(project: Project, user: User, role: Role) -> QuerySet[Import]:
+    """An expert has to do with their own alone."""
+    batches = project.imports.order_by("pk")
+    return batches.filter(sender=user) if role == Role.EXPERT else batches
+
+
+def receive(batch: Import, sent: list[tuple[str, File]], offset: int) -> None:
+    """Sending a piece again replaces it."""
+    _expect(batch, Import.State.RECEIVING)
+    pieces = {
+        path: Piece(
+            batch=batch,
+            path=path,
+            offset=offset,
+            size=file.size,
+            file=default_storage.save(f"{_folder(batch)}/{uuid.uuid4().hex}", file),
+        )
+        for path, file in sent
+    }
+    if len(pieces) < len(sent):
+        raise PoserError("Two of these files have the same path. Send each with its folder's name.")
+    with transaction.atomic():
+        _expect(batch, Import.State.RECEIVING)
+        Piece.objects.bulk_create(
+            pieces.values(),
+            update_conflicts=True,
+            unique_fields=["batch", "path", "offset"],
+            update_fields=["size", "file"],
+        )
+        batch.save(update_fields=["updated_at"])
+
+
+@transaction.atomic
+def start(batch: Import) -> None:
+    """Also tries a failed one again. For one that is under way or done, it does nothing."""
+    batch.refresh_from_db()
+    if batch.state in (Import.State.RECEIVING, Import.State.FAILED):
+        if not batch.pieces.exists():
+            raise PoserError("No file was sent.")
+        batch.state, batch.error = Import.State.QUEUED, ""
+        batch.save()
+        schedule.enqueue(batch.project, Job.Kind.IMPORT)
+
+
+def discard(batch: Import) -> None:
+    if not Import.objects.filter(pk=batch.pk).exclude(state=Import.State.QUEUED).delete()[0]:
+        raise PoserError("This import is under way.")
+    files.delete_folder(_folder(batch))
+
+
+def discard_abandoned() -> None:
+    old = Import.objects.filter(updated_at__lt=timezone.now() - _ABANDONED)
+    for batch in old.filter(state=Import.State.RECEIVING):
+        discard(batch)
+
+
+def import_queued(run: Run) -> None:
+    queued = run.project.imports.filter(state=Import.State.QUEUED).order_by("pk")
+    while batch := queued.first():
+        try:
+            _import(run, batch)
+        except PoserError as error:
+            batch.state, batch.error = Import.State.FAILED, str(error)
+        with run.publishing():
+            batch.save()
+        if batch.state == Import.State.DONE:
+            batch.pieces.all().delete()
+            files.delete_folder(_folder(batch))
+            schedule.request_analysis(run.project)
+
+
+def _import(run: Run, batch: Import) -> None:
+    def claim_project() -> Project:
+        with run.publishing():
+            return Project.objects.get(pk=batch.project_id)
+
+    source, rows = None, []
+    with ExitStack() as scratch:
+        if batch.kind in _TABLES:
+            for path, pieces in _files(batch):
+                needs_labels = batch.kind == Import.Kind.LABELS
+                rows += tables.parse_labels(
+                    _read(pieces), PurePosixPath(path), needs_labels=needs_labels
+                )
+        else:
+            source = ImageSource(_listing(batch, scratch))
+        if (
+            source
+            and batch.kind == Import.Kind.FOLDERS
+            and not (rows := intake.folder_rows(source))
+        ):
+            raise PoserError("These images lie in no folders. Send a folder for each class.")
+        report = intake.take_in(
+            run.project, source, rows, claim_project, expert=batch.sender, report=run.report
+        )
+    left_out = {each.path for each in report.skipped}
+    batch.state, batch.added, batch.note = Import.State.DONE, report.added, report.facts
+    batch.labelled = sum(bool(row.label) and row.path not in left_out for row in rows)
+    batch.skipped = [asdict(each) for each in report.skipped[:_SKIPPED_KEPT]]
+    if len(report.skipped) > _SKIPPED_KEPT:
+        batch.note += f" {len(report.skipped):,} files were skipped; the first are listed."
+
+
+def _listing(batch: Import, scratch: ExitStack) -> Listing:
+    listing = Listing()
+    for path, pieces in _files(batch):
+        *_, name = path.split("/")
+        if name.lower().endswith(".zip") and not name.startswith("."):
+            joined = scratch.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            joined.writelines(files.read(piece.file) for piece in pieces)
+            listing.add_zip(joined, path, folder=path.removesuffix(name))
+        else:
+            listing.add(path, partial(_read, pieces))
+    return listing
+
+
+def _files(batch: Import) -> Iterator[tuple[str, list[Piece]]]:
+    by_path: defaultdict[str, list[Piece]] = defaultdict(list)
+    for piece in batch.pieces.order_by("offset", "pk"):
+        by_path[piece.path].append(piece)
+    for path, pieces in by_path.items():
+        starts = accumulate((piece.size for piece in pieces), initial=0)
+        if any(piece.offset != start for piece, start in zip(pieces, starts, strict=False)):
+            raise PoserError(f"A part of {path} did not arrive. Send it again.")
+        yield path, pieces
+
+
+def _read(pieces: list[Piece]) -> bytes:
+    check_size(sum(piece.size for piece in pieces))
+    return b"".join(files.read(piece.file) for piece in pieces)
+
+
+def _expect(batch: Import, state: Import.State) -> None:
+    if not Import.objects.filter(pk=batch.pk, state=state).exists():
+        raise PoserError("This import takes no more files. Begin another.")
+
+
+def _folder(batch: Import) -> str:
+    return f"{files.folder_of(batch.project_id)}/imports/{batch.pk}"

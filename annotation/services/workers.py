@@ -1,0 +1,80 @@
+"""Workers as people: let in, set aside, and forgotten."""
+
+from django.db import transaction
+from django.db.models import QuerySet, Sum
+from django.utils import timezone
+
+from annotation.models import Assignment, Project, Worker
+from annotation.models.projects import new_invite
+from annotation.services import queue, schedule, tokens, work
+from training.settings import NEEDS_NEW_WORKERS
+
+# The median over 10,860 real checks of bird labels (Nguyen, Taesiri and Nguyen 2022).
+TYPICAL_SECONDS = 16.0
+_ENOUGH_TIMED = 20
+
+
+def admit(project: Project, name: str) -> str:
+    """Returns a new worker's token."""
+    token = tokens.new()
+    project.workers.create(
+        token_hash=tokens.hashed(token),
+        name=name,
+        consent_text=project.consent_text,
+        seen_at=timezone.now(),
+    )
+    waiting = Project.objects.filter(
+        pk=project.pk, state=Project.State.FINISHED, reason=NEEDS_NEW_WORKERS
+    )
+    waiting.update(state=Project.State.RUNNING, reason="")
+    return token
+
+
+def with_token(token: str) -> Worker | None:
+    living = Worker.objects.exclude(project__state=Project.State.DELETED)
+    return living.select_related("project").filter(token_hash=tokens.hashed(token)).first()
+
+
+def measured_seconds(project: Project) -> float | None:
+    """The crowd's mean time for an answer, once there are enough to tell."""
+    sums = project.workers.filter(is_excluded=False).aggregate(
+        ms=Sum("total_ms", default=0), timed=Sum("timed", default=0)
+    )
+    return (
+        sums["ms"] / sums["timed"] / 1000 if sums["timed"] >= _ENOUGH_TIMED and sums["ms"] else None
+    )
+
+
+@transaction.atomic
+def set_excluded(worker: Worker, is_excluded: bool) -> None:
+    """Their answers are kept, and count again if they are let back in."""
+    if worker.is_excluded == is_excluded:
+        return
+    worker.is_excluded = is_excluded
+    worker.save(update_fields=["is_excluded"])
+    work.release(worker.project, worker.assignments.all())
+    queue.note_change(worker.project)
+    schedule.request_analysis(worker.project)
+
+
+@transaction.atomic
+def erase(worker: Worker) -> None:
+    """Nothing is left that leads to the person. The answers stay, under the pseudonym."""
+    worker.name, worker.erased_at = "", timezone.now()
+    worker.save(update_fields=["name", "erased_at"])
+    worker.reports.update(note="")
+    _sign_out(worker.project, Worker.objects.filter(pk=worker.pk))
+
+
+@transaction.atomic
+def revoke_invite(project: Project) -> None:
+    """The link is replaced, and whoever came by the old one is signed out."""
+    project.invite = new_invite()
+    project.save(update_fields=["invite"])
+    _sign_out(project, project.workers.all())
+
+
+def _sign_out(project: Project, workers: QuerySet[Worker]) -> None:
+    work.release(project, Assignment.objects.filter(worker__in=workers))
+    unknown = [Worker(pk=each.pk, token_hash=tokens.hashed(tokens.new())) for each in workers]
+    Worker.objects.bulk_update(unknown, ["token_hash"], 500)

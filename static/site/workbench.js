@@ -1,0 +1,138 @@
+import { call } from "./api.js";
+import { classNames } from "./classpicker.js";
+import { refresh } from "./live.js";
+
+const byId = (id) => document.getElementById(id);
+const { api, task, images: imagePages } = byId("workbench").dataset;
+const queue = `${api}queues/${task}/`;
+const field = byId("typed").elements.label;
+const picture = (id, kind) => `${api}images/${id}/${kind}/`;
+const REFILL_BELOW = 3;
+const RECENT = 9;
+// Quicker than this, a decision is a slip of the finger on an image that nobody has seen.
+const SOONEST_MS = 250;
+
+let items = [];
+const decided = [];
+const recent = [];
+let [left, shown, shownAt, isPreparing, pollTimer] = [0, null, 0, true, null];
+// One request at a time, so that an undo never overtakes its decision.
+let traffic = Promise.resolve();
+let unsaved = 0;
+
+function inTurn(step, onFailure = () => {}) {
+  traffic = traffic.then(step).then(
+    () => render(),
+    (error) => {
+      byId("fault").textContent = error.message;
+      onFailure();
+      render();
+    },
+  );
+}
+
+function refill() {
+  clearTimeout(pollTimer);
+  inTurn(
+    async () => {
+      if (items.length >= REFILL_BELOW) return;
+      const reply = await call("POST", `${queue}next/`);
+      const met = new Set([...items, ...decided].map((each) => each.image));
+      const added = reply.items.filter((each) => !met.has(each.image));
+      for (const item of added) preload(item);
+      items.push(...added);
+      [left, isPreparing] = [reply.left, reply.is_preparing];
+      if (!items.length && isPreparing) pollTimer = setTimeout(refill, 1500);
+    },
+    () => (pollTimer = setTimeout(refill, 3000)),
+  );
+}
+
+function preload(item) {
+  const examples = item.candidates.flatMap((each) => each.examples.map((id) => picture(id, "thumbnail")));
+  for (const src of [picture(item.image, "picture"), ...examples]) new Image().src = src;
+}
+
+function decide(label) {
+  const ms = performance.now() - shownAt;
+  if (!shown || ms < SOONEST_MS) return;
+  const item = items.shift();
+  decided.push(item);
+  [left, isPreparing, byId("fault").textContent] = [Math.max(0, left - 1), true, ""];
+  unsaved++;
+  inTurn(
+    () => call("POST", `${queue}decide/`, { image: item.image, label, ms }).finally(() => unsaved--),
+    () => {
+      if (decided.includes(item)) items.unshift(...decided.splice(decided.indexOf(item), 1));
+    },
+  );
+  render();
+  refill();
+}
+
+function undo() {
+  const item = decided.pop();
+  items.unshift(item);
+  left++;
+  inTurn(() => call("POST", `${queue}undo/`, { image: item.image }));
+  render();
+}
+
+function render() {
+  const item = items[0] ?? null;
+  byId("item").hidden = !item;
+  byId("waiting").hidden = Boolean(item) || !isPreparing;
+  byId("finished").hidden = Boolean(item) || isPreparing;
+  byId("undo").disabled = !decided.length;
+  byId("tally").textContent = item || decided.length ? `${decided.length} done · ${Math.max(left, items.length).toLocaleString("en")} left` : "";
+  if (item && item !== shown) draw(item);
+  if (!item && shown) refresh();
+  shown = item;
+}
+
+function draw(item) {
+  byId("item").dataset.image = item.image;
+  byId("stage").classList.remove("magnified");
+  byId("stage").replaceChildren(Object.assign(new Image(), { src: picture(item.image, "picture"), alt: "The image to name" }));
+  byId("path").textContent = item.path ?? "";
+  byId("similar")?.setAttribute("href", `${imagePages}${item.image}/similar/`);
+  // Before there is a classifier, the classes that were typed last get the keys.
+  const offered = item.candidates.length || task === "audit" ? item.candidates : recent.map((name) => ({ name, examples: [] }));
+  byId("candidates").replaceChildren(...offered.map(candidate));
+  byId("candidates").hidden = !offered.length;
+  field.value = "";
+  if (task === "audit" || !offered.length) field.focus();
+  else field.blur();
+  shownAt = performance.now();
+}
+
+function candidate({ name, chance, examples }, place) {
+  const row = byId("candidate").content.cloneNode(true);
+  Object.assign(row.querySelector("button").dataset, { label: name, keys: place + 1 });
+  row.querySelector("kbd").textContent = place + 1;
+  row.querySelector("b").textContent = name;
+  row.querySelector("small").textContent = chance === undefined ? "" : `${Math.round(100 * chance)}%`;
+  row.querySelector(".examples").append(...examples.map((id) => Object.assign(new Image(), { src: picture(id, "thumbnail"), alt: "" })));
+  return row;
+}
+
+byId("item").addEventListener("click", (event) => {
+  const button = event.target.closest("[data-label]");
+  if (button) decide(button.dataset.label);
+});
+byId("typed").addEventListener("submit", (event) => {
+  event.preventDefault();
+  const name = field.value;
+  if (!name.trim()) return;
+  if (task !== "audit" && !classNames.includes(name)) classNames.push(name);
+  if (!recent.includes(name) && recent.length < RECENT) recent.push(name);
+  decide(name);
+});
+byId("stage").addEventListener("click", () => byId("stage").classList.toggle("magnified"));
+byId("stage").addEventListener("pointermove", ({ currentTarget: stage, clientX, clientY }) => {
+  const { left: x, top: y } = stage.getBoundingClientRect();
+  stage.firstChild.style.transformOrigin = `${clientX - x}px ${clientY - y}px`;
+});
+byId("undo").addEventListener("click", undo);
+addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
+refill();

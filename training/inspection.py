@@ -1,0 +1,64 @@
+"""What a fit says beyond its labels: where an expert is needed, what is confused, who is good."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from training.arrays import Floats, Ints, one_hot
+from training.evidence import Evidence
+from training.state import Beliefs, State
+from training.strategies.adaptive.inference import Posterior
+
+CANDIDATES = 5
+_PAIRS, _EXAMPLES = 6, 3
+_FEWEST_MIX_UPS = 0.5
+
+
+class ConfusedPair(NamedTuple):
+    classes: tuple[int, int]
+    mix_ups: float  # how many of the two classes' images are expected to have the other's label
+    images: list[int]  # those most torn between them
+
+
+def candidates(beliefs: Beliefs) -> tuple[Ints, Floats]:
+    """Each image's likeliest classes, and their chances."""
+    probabilities = beliefs.probabilities
+    count = min(CANDIDATES, probabilities.shape[1])
+    best = np.argpartition(-probabilities, count - 1, axis=1)[:, :count]
+    chances = np.take_along_axis(probabilities, best, axis=1)
+    order = np.argsort(-chances, axis=1)
+    return np.take_along_axis(best, order, axis=1), np.take_along_axis(chances, order, axis=1)
+
+
+def doubt(state: State, beliefs: Beliefs) -> Floats:
+    """The wrong labels that an expert's label on each row is expected to mend."""
+    return state.sizes * (1 - beliefs.confidence)
+
+
+def confused_pairs(state: State, classes: Ints, chances: Floats) -> list[ConfusedPair]:
+    """The worst first. `classes` and `chances` are the candidates."""
+    rows = np.flatnonzero(~state.is_trusted)
+    pair_of = np.sort(classes[rows, :2], axis=1) @ [state.classes, 1]
+    runner_up = chances[rows, 1]
+    pairs, number = np.unique(pair_of, return_inverse=True)
+    mix_ups = np.bincount(number, runner_up)
+    return [
+        ConfusedPair(
+            divmod(int(pairs[each]), state.classes),
+            float(mix_ups[each]),
+            rows[number == each][np.argsort(-runner_up[number == each])[:_EXAMPLES]].tolist(),
+        )
+        for each in np.argsort(-mix_ups)[:_PAIRS]
+        if mix_ups[each] >= _FEWEST_MIX_UPS
+    ]
+
+
+def worker_rates(state: State, beliefs: Beliefs) -> dict[int, list[float]]:
+    """Each voter's false-alarm and hit rates."""
+    if isinstance(beliefs, Posterior):
+        crowd = beliefs.crowd
+    else:
+        prior = beliefs.prior.copy()
+        prior[state.is_trusted] = one_hot(state.trusted[state.is_trusted], state.classes)
+        crowd = Evidence(state.answers, beliefs.prior).weigh(prior, passes=2)
+    return dict(zip(crowd.worker_ids.tolist(), crowd.worker_rates().tolist(), strict=True))
