@@ -59,7 +59,7 @@ def test_the_rule_the_crowd_and_the_cap_can_be_chosen(place):
             r"outside red/0.jpg \(b.csv, row 2",
         ),
         ("path,x,y,width,height\nred/0.jpg,0,0,wide,50", "red", "row 2: .* must be numbers"),
-        ("path,x,y,width,height\nred/0.jpg,0,0,nan,50", "red", "is empty"),
+        ("path,x,y,width,height\nred/0.jpg,0,0,nan,50", "red", "not a number"),
         ("path,x,y\nred/0.jpg,0,0", "red", "needs the columns"),
         ("path,x,y,width,height\nred/0.jpg,0,0,50,50", "blue", "no exemplar"),
         ("path,x,y,width,height\nred/0.jpg,0,0,50,50", "red", "too few for 5 exemplars"),

@@ -38,6 +38,7 @@ def test_some_window_is_near_any_square(side, across, down):
 
 def test_a_drawn_box_is_rounded_to_pixels():
     assert whole_box((-0.2, 1.5, 100.4, 10), (100, 50), "it") == (0, 2, 100, 10)
+    assert whole_box((11, 0, 90, 10), (100, 50), "it", slack=1.5) == (11, 0, 89, 10)
 
 
 def test_a_patch_is_the_mean_of_its_cells_by_area():

@@ -1,6 +1,5 @@
 """Boxes are x, y, width and height, in whole pixels of the upright image."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -43,16 +42,25 @@ def check_size(size: Sequence[int], image: str) -> None:
         )
 
 
-def whole_box(box: Sequence[float], size: Sequence[int], image: str) -> tuple[int, int, int, int]:
-    """A drawn box, checked and rounded to pixels. `image` is what a message calls its image."""
+def whole_box(
+    box: Sequence[float], size: Sequence[int], image: str, slack: float = 0.5
+) -> tuple[int, int, int, int]:
+    """A drawn box, checked and rounded to pixels. It may overhang by less than `slack`.
+
+    `image` is what a message calls its image.
+    """
     check_size(size, image)
     x, y, width, height = box
     named = f"The box at ({x:g}, {y:g}) of {width:g} × {height:g} pixels"
-    if not (width >= 1 and height >= 1):
+    if not np.isfinite(box).all():
+        raise PoserError(f"{named} in {image} has a value that is not a number.")
+    if min(width, height) < 1:
         raise PoserError(f"{named} in {image} is empty.")
-    if not (min(x, y) > -0.5 and x + width < size[0] + 0.5 and y + height < size[1] + 0.5):
+    edges = np.array([[x, y], [x + width, y + height]])
+    inside = edges.clip(0, size)
+    (left, top), (right, bottom) = np.floor(inside + 0.5).astype(int).tolist()
+    if not (np.abs(edges - inside) < slack).all() or left == right or top == bottom:
         raise PoserError(f"{named} reaches outside {image}, which is {size[0]} × {size[1]}.")
-    left, top, right, bottom = (math.floor(edge + 0.5) for edge in (x, y, x + width, y + height))
     return left, top, right - left, bottom - top
 
 

@@ -21,6 +21,8 @@ from training.sources import plain_path
 
 HIT, TIGHT_HIT = 0.3, 0.5
 DEFAULT_EXEMPLARS, DEFAULT_PATCHES = 5, 600
+# Published boxes that were scaled and rounded often overhang by a pixel.
+_SLACK = 1.5
 
 
 class BoxRow(NamedTuple):
@@ -45,7 +47,7 @@ class Truth:
         for where, path, box in rows:
             if digest := own.get(plain_path(path)):
                 size = open_image(dataset.read(digest), MAX_PIXELS).size
-                patch = Patch(digest, *whole_box(box, size, f"{path} ({where})"))
+                patch = Patch(digest, *whole_box(box, size, f"{path} ({where})", _SLACK))
                 boxes.setdefault(digest, []).append(patch)
         if not boxes:
             raise PoserError(f"No image of '{name}' has a box, so there is no exemplar.")
