@@ -2,6 +2,7 @@ from celery import shared_task
 
 from annotation.models import Job
 from annotation.services import deletion, jobs, recovery, uploads
+from annotation.services.paid import polling
 
 
 @shared_task
@@ -19,6 +20,7 @@ def run_job(job_id: int) -> None:
             Job.Kind.ANALYSIS: analysis.analyse,
             Job.Kind.IMPORT: uploads.import_queued,
             Job.Kind.DELETION: deletion.purge,
+            Job.Kind.PAYMENTS: polling.poll_due,
         },
     )
 

@@ -11,6 +11,7 @@ usage: poser COMMAND [OPTIONS]
   serve      Run the site and its workers
   import     Add images and expert labels to a project
   start      Start or resume asking the crowd
+  recruit    Pay for answers on Prolific or MTurk
   pause      Stop handing out questions
   status     Show a project's state and its invite link
   review     List the images most worth an expert's label
@@ -21,6 +22,8 @@ usage: poser COMMAND [OPTIONS]
   export     Write a label for every image
   predict    Run a project's classifier on new images
   simulate   Run the loop with a simulated crowd
+  simulate-detector
+             Grow a part detector with a simulated crowd
   compare    Plot simulated accuracy against dollars for every strategy
   token      Print the owner's API token
 

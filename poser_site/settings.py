@@ -13,6 +13,8 @@ env = environ.Env()
 POSER_HOME = Path(env.str("POSER_HOME", "") or "~/.poser").expanduser().resolve()
 POSER_DEVICE = env.str("POSER_DEVICE", "auto")
 POSER_LEASE_SECONDS = env.int("POSER_LEASE_SECONDS", 120)
+POSER_POLL_SECONDS = env.float("POSER_POLL_SECONDS", 15)
+POSER_SILENCE_SECONDS = env.float("POSER_SILENCE_SECONDS", 30)
 POSER_FEATURES = POSER_HOME / "features"
 
 SECRET_KEY = open_home(POSER_HOME)

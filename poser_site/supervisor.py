@@ -16,6 +16,7 @@ from django.core.wsgi import get_wsgi_application
 from filelock import FileLock, Timeout
 
 from annotation.services import installation, recovery
+from annotation.services.paid import polling
 from poser_site.address import resolve_address
 from poser_site.background import ROLES
 from poser_site.celery import app
@@ -66,6 +67,7 @@ class Site:
             child.kill()
         for child in self._children.values():
             child.wait()
+        polling.take_all_down()
         self._lock.release()
 
     def run(self, until: Callable[[], bool] = lambda: False) -> bool:
@@ -118,5 +120,6 @@ class Site:
             # -P: a folder named `training` where the user stands must not shadow ours.
             [sys.executable, "-P", "-m", "poser_site.background", role],
             stdin=subprocess.PIPE,
-            env={**os.environ, "POSER_DEVICE": self._device},
+            # Threads that spin while they wait would take the processor from the web server.
+            env={"OMP_WAIT_POLICY": "PASSIVE", **os.environ, "POSER_DEVICE": self._device},
         )

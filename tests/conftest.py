@@ -18,6 +18,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--fault-seeds", type=int, default=3, help="paid runs on each stand-in")
     parser.addoption("--api-examples", type=int, default=4, help="Schemathesis's tries a call")
 
 

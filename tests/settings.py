@@ -7,6 +7,7 @@ import tempfile
 
 os.environ["POSER_HOME"] = tempfile.mkdtemp(prefix="poser-tests-")
 os.environ["POSER_DEVICE"] = "cpu"
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 atexit.register(shutil.rmtree, os.environ["POSER_HOME"], ignore_errors=True)
 
 from poser_site.settings import *  # noqa: F403

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import json
 import os
+import re
 import signal
 import socket
 import sqlite3
@@ -92,6 +93,9 @@ class Installation:
             )
         wait_for(self._is_healthy, "the site")
 
+    def sign_in_link(self):
+        return wait_for(lambda: re.search(r"http\S+/sign-in/\S+", self.log.read_text()), "it")[0]
+
     def kill(self):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.server.pid, signal.SIGKILL)
@@ -107,11 +111,13 @@ class Installation:
 class ScriptedWorker:
     """Answers over HTTP from the truth, which it looks up with the owner's token."""
 
-    def __init__(self, url, invite, owner_token):
+    def __init__(self, url, invite, owner_token, **session):
         self._api, self._owner = f"{url}/api/v1", {"Authorization": f"Token {owner_token}"}
         self._headers = {}
         self.acknowledged = {}
-        token = self._post("sessions", invite=invite, name="script", consent=True)["token"]
+        token = self._post("sessions", invite=invite, name="script", consent=True, **session)[
+            "token"
+        ]
         self._headers = {"Authorization": f"Bearer {token}"}
 
     def next(self):

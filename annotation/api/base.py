@@ -14,6 +14,7 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 from rest_framework.viewsets import GenericViewSet
 
+from annotation.channels.errors import TryLater
 from annotation.models import Project, Role
 from annotation.services import access, freshness
 from training.errors import PoserError
@@ -25,6 +26,8 @@ NOT_YET = OpenApiResponse(description="The labels are being refitted. Repeat thi
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, TryLater):
+        return Response({"detail": str(error)}, status.HTTP_503_SERVICE_UNAVAILABLE)
     if isinstance(error, PoserError | RequestDataTooBig | TooManyFieldsSent | TooManyFilesSent):
         return Response({"detail": str(error)}, status.HTTP_400_BAD_REQUEST)
     return exception_handler(error, context)

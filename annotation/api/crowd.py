@@ -22,7 +22,7 @@ class WorkerSerializer(serializers.ModelSerializer):
         read_only_fields = [
             *("id", "pseudonym", "name", "consented_at", "consent_text", "seen_at", "erased_at"),
             *("answered", "agreed", "disagreed", "seconds_per_answer", "gold_asked", "gold_right"),
-            *("hit_rate", "false_alarm_rate"),
+            *("hit_rate", "false_alarm_rate", "channel", "participant", "is_barred"),
         ]
         fields = [*read_only_fields, "is_excluded"]
 

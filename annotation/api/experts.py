@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.db import transaction
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins, serializers, status
 from rest_framework.decorators import action
@@ -12,9 +11,9 @@ from rest_framework.response import Response
 
 from annotation.api.base import Milliseconds, ProjectViewSet, done, id_field, ids_field, valid
 from annotation.models import Category, Claim, Role, Verdict
-from annotation.services import classes, discovery, freshness, workbench
+from annotation.services import classes, discovery, workbench
 
-_LABEL_HELP = "A class, which is made if it is new; or unknown, empty or unidentifiable."
+_LABEL_HELP = "A class; or unknown, empty or unidentifiable."
 _QUEUE = OpenApiParameter("task", str, "path", enum=[each.value for each in workbench.QUEUES])
 
 
@@ -27,7 +26,13 @@ class VerdictSerializer(serializers.ModelSerializer):
         fields = ["id", "image", "label", "expert", "created_at", "withdrawn_at"]
 
 
-class LabellingSerializer(serializers.Serializer):
+class NamingSerializer(serializers.Serializer):
+    new_class = serializers.BooleanField(
+        default=True, help_text="Whether a name that is not known makes a class."
+    )
+
+
+class LabellingSerializer(NamingSerializer):
     images = ids_field(min_length=1, error_messages={"min_length": "Choose an image first."})
     label = serializers.CharField(max_length=Category.NAME_LENGTH, help_text=_LABEL_HELP)  # type: ignore[assignment]
     was_suggested = serializers.BooleanField(
@@ -52,6 +57,8 @@ class VerdictsView(mixins.ListModelMixin, ProjectViewSet):
     def create(self, request: Request, **_: int) -> Response:
         """Labels images, and returns the verdicts that this added."""
         given = valid(LabellingSerializer, request.data)
+        if not given["new_class"]:
+            classes.require(self.project, given["label"])
         return _added(
             workbench.give(
                 self.project,
@@ -92,7 +99,7 @@ class ImageIdSerializer(serializers.Serializer):
     image = id_field()
 
 
-class DecisionSerializer(ImageIdSerializer):
+class DecisionSerializer(ImageIdSerializer, NamingSerializer):
     label = serializers.CharField(  # type: ignore[assignment]
         max_length=Category.NAME_LENGTH, allow_blank=True, help_text=f"{_LABEL_HELP} Blank skips."
     )
@@ -115,9 +122,7 @@ class QueuesView(ProjectViewSet):
     def next(self, request: Request, **_: Any) -> Response:
         """The next images, most valuable first, which other experts are then not given."""
         items = workbench.take(self.project, self.user, self.task)
-        is_preparing = (
-            not items and self.task != Claim.Task.AUDIT and freshness.is_awaited(self.project)
-        )
+        is_preparing = not items and workbench.is_preparing(self.project, self.task)
         left = workbench.left(self.project, self.task)
         return Response(
             QueueSerializer({"items": items, "left": left, "is_preparing": is_preparing}).data
@@ -128,6 +133,8 @@ class QueuesView(ProjectViewSet):
     def decide(self, request: Request, **_: Any) -> Response:
         """Labels or skips an image. An audit's verdict measures a label, and does not change it."""
         given = valid(DecisionSerializer, request.data)
+        if given["label"] and not given["new_class"]:
+            classes.require(self.project, given["label"])
         workbench.decide(
             self.project, self.user, self.task, given["image"], given["label"], given["ms"]
         )
@@ -163,18 +170,15 @@ class GridsView(ProjectViewSet):
 
     def retrieve(self, request: Request, **_: int) -> Response:
         """A screenful of images that the model takes for this class, the least sure first."""
-        return Response({"images": workbench.grid(self.project, self.get_object())})
+        return Response({"images": workbench.grid(self.get_object(), self.user)})
 
     @extend_schema(responses={201: VerdictIdsSerializer})
     @action(["post"], True)
-    @transaction.atomic
     def confirm(self, request: Request, **_: int) -> Response:
-        """Labels many images at once with this class."""
-        name, given = self.get_object().name, valid(GridSerializer, request.data)
-        struck_out = set(given["shown"]) - set(given["images"])
-        workbench.pass_over(self.project, self.user, Claim.Task.GRID, struck_out)
+        """Labels many images at once with this class, unless an expert has labelled them since."""
+        given = valid(GridSerializer, request.data)
         return _added(
-            workbench.give(self.project, self.user, given["images"], name, was_suggested=True)
+            workbench.confirm(self.get_object(), self.user, given["images"], given["shown"])
         )
 
 

@@ -54,7 +54,7 @@ class CountSerializer(serializers.Serializer):
 class ImagesView(mixins.ListModelMixin, mixins.RetrieveModelMixin, ProjectViewSet):
     """Experts are not shown the images that wait for an audit, other than their pixels."""
 
-    queryset = Image.objects.none()
+    queryset = Label.objects.none()  # what the filters are described from
     serializer_class = ImageSerializer
     filterset_class = gallery.ImageFilter
     role, write_role = Role.EXPERT, Role.RESEARCHER
@@ -65,10 +65,10 @@ class ImagesView(mixins.ListModelMixin, mixins.RetrieveModelMixin, ProjectViewSe
     def filter_queryset(self, images: Any) -> Any:
         if self.detail:
             return images
-        chosen = gallery.ImageFilter(self.request.query_params, images, project=self.project)
-        if not chosen.is_valid():
-            raise translate_validation(chosen.errors)
-        return chosen.qs
+        chosen = gallery.Filtered(self.project, self.own_role, self.request.query_params)
+        if not chosen.filter.is_valid():
+            raise translate_validation(chosen.filter.errors)
+        return chosen
 
     def partial_update(self, request: Request, **_: int) -> Response:
         """Hides an image from the crowd, or shows it again."""

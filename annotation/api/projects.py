@@ -34,6 +34,7 @@ class ProjectSerializer(serializers.ModelSerializer):
         fields = [
             *read_only_fields,
             *("name", "noun", "consent_text", "max_rounds"),
+            *("participant_parameter", "completion_code", "completion_url", "questions_per_visit"),
             *projects.QUESTION_SETTINGS,
         ]
 

@@ -11,10 +11,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from annotation.api.authentication import IsWorker, WorkerAuthentication
+from annotation.api.authentication import AtWork, IsWorker, WorkerAuthentication
 from annotation.api.base import Milliseconds, valid
 from annotation.api.members import TokenSerializer
-from annotation.channels import link
+from annotation.channels import doors
 from annotation.models import Answer, Assignment, Report, Worker
 from annotation.services import reports, screens, work, workers
 from training.errors import PoserError
@@ -23,6 +23,11 @@ from training.errors import PoserError
 class SessionSerializer(serializers.Serializer):
     invite = serializers.CharField(max_length=64)
     name = serializers.CharField(max_length=100, allow_blank=True, default="")
+    parameters = serializers.DictField(
+        child=serializers.CharField(max_length=4000, allow_blank=True),
+        default=dict,
+        help_text="Those of the page's URL.",
+    )
     consent = serializers.BooleanField()
     consent_text = serializers.CharField(
         required=False, help_text="As shown. It must be the present one."
@@ -58,12 +63,14 @@ class SessionsView(APIView):
     def post(self, request: Request) -> Response:
         """Joins as a worker. The other work calls send `Authorization: Bearer TOKEN`."""
         given = valid(SessionSerializer, request.data)
-        project = link.project_for(given["invite"])
-        if project is None:
+        channel = doors.by_invite(given["invite"])
+        if channel is None:
             raise NotFound("This invite is not known. Ask the researcher for a new link.")
-        if given.get("consent_text", project.consent_text).split() != project.consent_text.split():
+        terms = channel.project.consent_text
+        if given.get("consent_text", terms).split() != terms.split():
             raise PoserError("The terms have just changed. Reload the page to read them.")
-        return Response({"token": workers.admit(project, given["name"])}, status.HTTP_201_CREATED)
+        token = channel.admit(given["parameters"], given["name"])
+        return Response({"token": token}, status.HTTP_201_CREATED)
 
 
 @extend_schema(tags=["Working"], responses=OpenApiTypes.OBJECT)
@@ -73,7 +80,7 @@ class WorkerView(APIView):
 
     @property
     def worker(self) -> Worker:
-        return cast(Worker, self.request.auth)
+        return cast(AtWork, self.request.auth).worker
 
     def handle_exception(self, error: Exception) -> Response:
         if isinstance(error, Assignment.DoesNotExist):
@@ -84,8 +91,9 @@ class WorkerView(APIView):
 class NextView(WorkerView):
     @extend_schema(request=None)
     def post(self, request: Request) -> Response:
-        """The `state` (open, wait or done), and the `questions` that you hold."""
-        return Response(screens.work_screen(self.worker, work.next_questions(self.worker)))
+        """The `state` (open, wait or done), the `questions` that you hold, and any `finish`."""
+        who = cast(AtWork, request.auth)
+        return Response(screens.work_screen(*who, work.next_questions(*who)))
 
 
 class AnswersView(WorkerView):

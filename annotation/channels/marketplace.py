@@ -108,6 +108,13 @@ class Marketplace(ABC):
     frame_ancestors: tuple[str, ...] = ()
     form_actions: tuple[str, ...] = ()
     shortest_rejection = 1
+    rejection_frees_place = False
+    least_hourly: Mapping[str, int] = {}  # By currency.
+
+    @staticmethod
+    def is_preview(parameters: Mapping[str, str]) -> bool:
+        """Whether a visitor with these URL parameters is only looking."""
+        return False
 
     def check_url(self, url: str) -> None:
         """Raise `Refused` unless workers could be sent to `url`. Makes no request."""

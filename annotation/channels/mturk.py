@@ -61,6 +61,10 @@ class MTurk(Marketplace):
         self.form_actions = tuple(dict.fromkeys([self.site, framer]))
         self.api = Api(self.endpoint)
 
+    @staticmethod
+    def is_preview(parameters: Mapping[str, str]) -> bool:
+        return parameters.get("assignmentId") == PREVIEW
+
     def balance(self) -> Balance:
         return Balance(_cents(self.api.read("get_account_balance")["AvailableBalance"]), "USD")
 
@@ -132,7 +136,7 @@ class MTurk(Marketplace):
         )
 
     def verify(self, listing: Listing, parameters: Mapping[str, str]) -> Visitor | None:
-        if parameters.get("assignmentId") == PREVIEW:
+        if self.is_preview(parameters):
             return None
         stranger = NotHeld("MTurk does not know this link. Accept the HIT on MTurk.")
         claims = [parameters.get(name, "") for name in ("hitId", "assignmentId", "workerId")]

@@ -39,6 +39,8 @@ MANY_PLACES = 1000
 class Prolific(Marketplace):
     title = "Prolific"
     shortest_rejection = 100
+    rejection_frees_place = True
+    least_hourly = {"USD": 800, "GBP": 600}
 
     def __init__(self) -> None:
         url = os.environ.get("POSER_PROLIFIC_URL") or API

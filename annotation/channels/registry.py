@@ -1,7 +1,6 @@
 """The marketplaces by name, configured from the environment."""
 
 import os
-from collections.abc import Callable
 from functools import lru_cache
 
 from annotation.channels.marketplace import Marketplace
@@ -9,7 +8,7 @@ from annotation.channels.mturk import MTurk
 from annotation.channels.prolific import Prolific
 from training.errors import PoserError
 
-MARKETPLACES: dict[str, Callable[[], Marketplace]] = {"prolific": Prolific, "mturk": MTurk}
+MARKETPLACES: dict[str, type[Marketplace]] = {"prolific": Prolific, "mturk": MTurk}
 VARIABLES = ("AWS_", "POSER_MTURK_", "POSER_PROLIFIC_", "PROLIFIC_")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.serializers.json import DjangoJSONEncoder
 from django.db import OperationalError
 
 from annotation.services import installation
@@ -34,7 +35,7 @@ class PoserCommand(BaseCommand):
             self.note("Nothing happens until 'poser serve' runs.")
 
     def print_json(self, result: Mapping[str, object]) -> None:
-        self.stdout.write(json.dumps(result))
+        self.stdout.write(json.dumps(result, cls=DjangoJSONEncoder))
 
     def list_skipped(self, skipped: Iterable[Skipped]) -> None:
         for each in skipped:

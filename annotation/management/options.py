@@ -9,7 +9,7 @@ from django.core.management.base import CommandParser
 
 from training.errors import PoserError
 from training.features.names import absolute_name
-from training.money import parse_usd
+from training.money import parse_cents, parse_usd
 from training.settings import DEFAULT_STRATEGY, MAX_GROUP_SIZE, STRATEGY_NAMES, Settings
 
 
@@ -90,6 +90,13 @@ def share(text: str) -> float:
 def _amount(text: str) -> int:
     try:
         return parse_usd(text)
+    except PoserError as error:
+        raise ArgumentTypeError(str(error)) from error
+
+
+def cents(text: str) -> int:
+    try:
+        return parse_cents(text)
     except PoserError as error:
         raise ArgumentTypeError(str(error)) from error
 

@@ -5,10 +5,11 @@ from annotation.models.jobs import Job
 from annotation.models.labels import Analysis, Classifier, Label, Progress
 from annotation.models.members import Invitation, Membership, Role
 from annotation.models.money import Budget
+from annotation.models.payments import Bonus, Campaign, Entry, Submission
 from annotation.models.projects import Project
 from annotation.models.questions import Question, Round
 from annotation.models.tunings import Tuning
-from annotation.models.work import Answer, Assignment, Belief, Report, Worker
+from annotation.models.work import Answer, Assignment, Belief, Report, Visit, Worker
 
 __all__ = [
     "Analysis",
@@ -18,10 +19,13 @@ __all__ = [
     "AuditItem",
     "AuditVerdict",
     "Belief",
+    "Bonus",
     "Budget",
+    "Campaign",
     "Category",
     "Claim",
     "Classifier",
+    "Entry",
     "Image",
     "ImagePath",
     "Import",
@@ -38,7 +42,9 @@ __all__ = [
     "Role",
     "Round",
     "Status",
+    "Submission",
     "Tuning",
     "Verdict",
+    "Visit",
     "Worker",
 ]

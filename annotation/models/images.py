@@ -71,6 +71,14 @@ class Category(models.Model):
     merged_into = models.ForeignKey(
         "self", models.RESTRICT, null=True, blank=True, related_name="aliases"
     )
+    merged_via = models.ForeignKey(
+        "self",
+        models.RESTRICT,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="The first step of a chain of merges.",
+    )
 
     class Meta:
         verbose_name = "class"

@@ -15,6 +15,7 @@ class Job(models.Model):
         IMPORT = "import"
         ANALYSIS = "analysis"
         DELETION = "deletion"
+        PAYMENTS = "payments"
 
     class State(models.TextChoices):
         QUEUED = "queued"
@@ -26,7 +27,7 @@ class Job(models.Model):
     # These run only while their project does, and it fails if they do.
     LOOP_KINDS = (Kind.FEATURES, Kind.RETRAIN, Kind.OUTLINES)
     # These need no model, so they never wait for the gpu queue.
-    LIGHT_KINDS = (Kind.IMPORT, Kind.DELETION)
+    LIGHT_KINDS = (Kind.IMPORT, Kind.DELETION, Kind.PAYMENTS)
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
     kind = models.CharField(max_length=10, choices=Kind)

@@ -41,7 +41,10 @@ class Label(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["project", "source", "category", "confidence"], name="tallies"),
-            models.Index(fields=["project", "confidence", "source", "status"], name="gallery"),
+            models.Index(
+                fields=["project", "confidence", "source", "status", "category", "image"],
+                name="gallery",
+            ),
             models.Index(fields=["project", "doubt"], name="review_queue"),
         ]
 

@@ -2,7 +2,7 @@ import secrets
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
-from django.core.validators import MaxValueValidator, MinValueValidator
+from django.core.validators import MaxValueValidator, MinValueValidator, URLValidator
 from django.db import models
 
 from training.settings import DEFAULT_STRATEGY, MAX_GROUP_SIZE, STRATEGY_NAMES, Settings
@@ -50,6 +50,23 @@ class Project(models.Model):
         max_length=40, default="specimen", help_text="What one image shows: bird, pollen grain."
     )
     consent_text = models.TextField(max_length=20_000, default=DEFAULT_CONSENT)
+    participant_parameter = models.CharField(
+        max_length=50,
+        blank=True,
+        help_text="The name in the invite link's URL that holds a worker's id.",
+    )
+    completion_code = models.CharField(max_length=100, blank=True)
+    completion_url = models.CharField(
+        max_length=1000,
+        blank=True,
+        validators=[URLValidator(["http", "https"])],
+        help_text="{id} stands for the worker's id.",
+    )
+    questions_per_visit = models.PositiveSmallIntegerField(
+        default=20,
+        validators=[MinValueValidator(4), MaxValueValidator(10_000)],
+        help_text="Before the completion code or URL.",
+    )
     strategy = models.CharField(
         max_length=20, choices=[(name, name) for name in STRATEGY_NAMES], default=DEFAULT_STRATEGY
     )

@@ -2,6 +2,7 @@ from django.db import models
 from django.db.models import Q
 
 from annotation.models.images import Category, Image
+from annotation.models.payments import Campaign, new_key
 from annotation.models.projects import Project
 from annotation.models.questions import Question
 
@@ -11,9 +12,17 @@ def pseudonym(worker_id: int) -> str:
 
 
 class Worker(models.Model):
+    LINK, PARTICIPANT_LENGTH = "link", 100
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="workers")
     token_hash = models.CharField(max_length=64, unique=True)
     name = models.CharField(max_length=100, blank=True)
+    channel = models.CharField(max_length=20, default=LINK)
+    participant = models.CharField(
+        max_length=PARTICIPANT_LENGTH, blank=True, help_text="Their id on the channel."
+    )
+    is_barred = models.BooleanField(default=False, help_text="They get no more paid tasks.")
+    blocked_on = models.ForeignKey(Campaign, models.SET_NULL, null=True, related_name="+")
     consented_at = models.DateTimeField(auto_now_add=True)
     seen_at = models.DateTimeField()
     consent_text = models.TextField(blank=True)
@@ -31,6 +40,13 @@ class Worker(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["project", "seen_at"], name="workers_present")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project", "channel", "participant"],
+                condition=~Q(channel="link") & ~Q(participant=""),
+                name="one_person_one_worker",
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name or self.pseudonym
@@ -44,6 +60,35 @@ class Worker(models.Model):
         return self.total_ms / self.timed / 1000 if self.timed else None
 
 
+class Visit(models.Model):
+    """One batch of questions, which ends in a payment, a code or a redirect."""
+
+    worker = models.ForeignKey(Worker, models.CASCADE, related_name="visits")
+    campaign = models.ForeignKey(Campaign, models.CASCADE, null=True, related_name="visits")
+    remote_id = models.CharField(
+        max_length=200, blank=True, help_text="MTurk passes one on to the next worker."
+    )
+    receipt = models.CharField(max_length=64, default=new_key)
+    size = models.PositiveSmallIntegerField()
+    is_confirmed = models.BooleanField(
+        help_text="Until the marketplace vouches for it, its answers do not count."
+    )
+    is_over = models.BooleanField(
+        default=False, help_text="It was handed in, returned or timed out."
+    )
+    started_at = models.DateTimeField(auto_now_add=True)
+    waiting_since = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True, help_text="When the worker was told to hand it in.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["campaign", "remote_id", "worker"], name="visited_once")
+        ]
+
+    def __str__(self) -> str:
+        return f"Visit {self.pk}"
+
+
 class Assignment(models.Model):
     """One worker's lease on a question. While it is held, its price is reserved."""
 
@@ -54,8 +99,11 @@ class Assignment(models.Model):
         PRACTISING = "practising"  # free, and it never runs out
         PRACTISED = "practised"
 
+    DONE = (State.ANSWERED, State.PRACTISED)
+
     question = models.ForeignKey(Question, models.CASCADE, related_name="assignments")
     worker = models.ForeignKey(Worker, models.CASCADE, related_name="assignments", db_index=False)
+    visit = models.ForeignKey(Visit, models.CASCADE, null=True, related_name="assignments")
     # Copied from the question, so that one index answers "has this worker judged it?".
     image = models.ForeignKey(Image, models.CASCADE, related_name="+")
     proposed = models.ForeignKey(Category, models.RESTRICT, related_name="+")

@@ -1,6 +1,7 @@
 """The long jobs that a project's people wait for, and trying a failed one again."""
 
 from django.db.models import Max
+from django.utils import timezone
 
 from annotation.models import Job, Project
 from annotation.services import projects, schedule, tuning
@@ -11,7 +12,7 @@ def current(project: Project) -> list[Job]:
     """The jobs under way, and those whose last run failed."""
     latest = project.jobs.values("kind").annotate(last=Max("pk")).values("last")
     jobs = Job.objects.filter(pk__in=latest).exclude(state=Job.State.DONE).order_by("pk")
-    return [job for job in jobs if job.state != Job.State.FAILED or _still_matters(job, project)]
+    return [job for job in jobs if _matters(job, project)]
 
 
 def retry(job: Job) -> None:
@@ -23,12 +24,17 @@ def retry(job: Job) -> None:
         tuning.request(job.project)
     elif job.kind == Job.Kind.ANALYSIS:
         schedule.request_analysis(job.project)
+    elif job.kind == Job.Kind.PAYMENTS:
+        job.project.campaigns.exclude(poll_at=None).update(poll_at=timezone.now())
+        schedule.enqueue(job.project, Job.Kind.PAYMENTS)
     else:
         raise PoserError("Start the import that failed again.")
 
 
-def _still_matters(job: Job, project: Project) -> bool:
-    """A failed import is shown as such, and a project that was started again has moved on."""
+def _matters(job: Job, project: Project) -> bool:
+    """Polls are routine, a failed import is shown as such, and a restarted project has moved on."""
+    if job.state != Job.State.FAILED:
+        return job.kind != Job.Kind.PAYMENTS
     if job.kind in Job.LOOP_KINDS:
         return project.state == Project.State.FAILED
     return job.kind != Job.Kind.IMPORT

@@ -7,7 +7,7 @@ import numpy as np
 from django.conf import settings
 from django.utils import timezone
 
-from annotation.models import Analysis, Classifier, Label, Project, Question
+from annotation.models import Analysis, Claim, Classifier, Label, Project, Question
 from annotation.services import (
     backbones,
     discovery,
@@ -19,6 +19,7 @@ from annotation.services import (
     projects,
     rounds,
     verdicts,
+    workbench,
 )
 from annotation.services.jobs import GivesWay, Run
 from training import seed_check
@@ -51,9 +52,7 @@ def analyse(run: Run) -> None:
 
 def _findings(run: Run) -> dict[str, Any]:
     project = run.project
-    ids, points = likeness.index(project)
-    is_labelled = np.isin(ids, list(verdicts.trusted_labels(project)))
-    found = {"starters": ids[seed_check.varied(points, is_labelled)].tolist()}
+    found: dict[str, Any] = {"starters": _starters(project)}
     if projects.missing_seeds(project):
         Label.guessed_in(project).delete()
         return found
@@ -80,6 +79,19 @@ def _findings(run: Run) -> dict[str, Any]:
         "duplicates": [[image_ids[row] for row in pair] for pair in seed_check.duplicates(state)],
         "clusters": discovery.listed(discovery.clusters(snapshot)),
     }
+
+
+def _starters(project: Project) -> list[int]:
+    """An expert's set stays as it is until they are through with it."""
+    ids, points = likeness.index(project)
+    for present in Analysis.objects.filter(project=project).values_list("starters", flat=True):
+        if 0 < len(workbench.starters_left(project, present)) < len(present):
+            return list(present)
+    passed = project.claims.filter(task=Claim.Task.SEEDS, held_until=None).values_list(
+        "image", flat=True
+    )
+    is_met = np.isin(ids, [*verdicts.trusted_labels(project), *passed])
+    return list(ids[seed_check.varied(points, is_met)].tolist())
 
 
 def _make_preview(

@@ -83,7 +83,6 @@ def record_verdicts(audit: Audit, rows: Sequence[tables.LabelRow]) -> None:
     AuditVerdict.objects.bulk_create(
         AuditVerdict(item_id=item, label=classes.tidy(row.label))
         for item, row in given.items()
-        # A blank never takes back a verdict: two experts may each fill in half of the list.
         if item not in known or classes.tidy(row.label) not in ("", known[item])
     )
 
@@ -91,20 +90,26 @@ def record_verdicts(audit: Audit, rows: Sequence[tables.LabelRow]) -> None:
 def report(audit: Audit) -> dict[str, Any]:
     """An image with no verdict, or one that the expert could not identify, is a skip."""
     items, verdicts = list(audit.items.all()), _verdicts(audit)
-    known = {
-        name.casefold()
-        for name in audit.project.categories.filter(
-            pk__in=audit.classifier.category_ids
-        ).values_list("name", flat=True)
+    categories = list(audit.project.categories.select_related("merged_into"))
+    now_called = {
+        each.name.casefold(): str(each.merged_into or each).casefold() for each in categories
     }
-    said = [verdicts.get(each.pk, "").casefold() for each in items]
+    known = {
+        now_called[each.name.casefold()]
+        for each in categories
+        if each.pk in audit.classifier.category_ids
+    }
+
+    def meaning(name: str) -> str:
+        """To name a species that the project lacks is to say that it is unknown."""
+        found = now_called.get(name.casefold())
+        return found if found and found in known else Status.UNKNOWN
+
+    said = [verdicts.get(each.pk, "") for each in items]
     skipped = np.isin(said, ["", Status.UNIDENTIFIABLE])
-    # To name a species that the project lacks is to say that it is unknown.
-    meant = [each if each in known else Status.UNKNOWN for each in said]
-    right = (
-        np.array([each.label.casefold() == word for each, word in zip(items, meant, strict=True)])
-        & ~skipped
-    )
+    right = ~skipped & [
+        meaning(each.label) == meaning(word) for each, word in zip(items, said, strict=True)
+    ]
     weights, names = (
         np.array([each.weight for each in items]),
         np.array([each.label for each in items]),
@@ -125,11 +130,7 @@ def report(audit: Audit) -> dict[str, Any]:
             name: figures(names == name) or "unaudited" for name in sorted(audit.population)
         },
         "other_names": sorted(
-            {
-                each
-                for each in verdicts.values()
-                if each.casefold() not in {"", *known, *Status.values}
-            }
+            {each for each in said if meaning(each) == Status.UNKNOWN} - {"", *Status.values}
         ),
     }
 
@@ -146,4 +147,6 @@ def waiting(project: Project) -> QuerySet[AuditItem]:
 
 
 def _verdicts(audit: Audit) -> dict[int, str]:
-    return dict(standing(audit).order_by("pk").values_list("item", "label"))
+    """A skip never takes back a name: two experts may each do half of the list."""
+    given = list(standing(audit).order_by("pk").values_list("item", "label"))
+    return dict(given) | {item: label for item, label in given if label}

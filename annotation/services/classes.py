@@ -32,6 +32,11 @@ def called(project: Project, label: str) -> Category:
     return category.merged_into or category
 
 
+def require(project: Project, label: str) -> None:
+    if tidy(label) not in Status.values[1:] and not _spelt(project, tidy(label)):
+        raise PoserError(f"There is no class '{label}'. If it was just renamed, reload the page.")
+
+
 @transaction.atomic
 def rename(category: Category, label: str) -> None:
     project, old, new = category.project, category.name, _checked(label)
@@ -62,10 +67,14 @@ def merge(category: Category, target: Category | None) -> None:
     if target:
         if ordinary(project).filter(pk__in=[category.pk, target.pk]).count() != 2:
             raise PoserError("A merge takes two different classes of this project.")
-        category.aliases.update(merged_into=target)
         Label.guessed_in(project).filter(category=category).update(category=target)
-    category.merged_into = target
-    category.save(update_fields=["merged_into"])
+    project.categories.filter(pk=category.pk).update(merged_via=target)
+    steps = dict(project.categories.exclude(merged_via=None).values_list("pk", "merged_via"))
+    for each in {category.pk, *steps}:
+        end = each
+        while end in steps:
+            end = steps[end]
+        project.categories.filter(pk=each).update(merged_into=None if end == each else end)
     verdicts.show(project, verdicts.trusted_labels(project))
     queue.note_change(project)
     queue.start_over(project)

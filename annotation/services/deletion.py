@@ -2,18 +2,16 @@
 
 import shutil
 import uuid
-from collections.abc import Collection
 from typing import Any
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from annotation.models import Image, Job, Project
+from annotation.models import Campaign, Job, Project
 from annotation.models.projects import new_invite
 from annotation.services import backbones, files, labels, schedule
 from annotation.services.jobs import Run
-from training.arrays import chunks
 from training.errors import PoserError
 from training.features.forgetting import forget
 
@@ -25,6 +23,10 @@ _ROWS_AT_ONCE = 400
 def delete(project: Project, typed_name: str) -> None:
     if typed_name != project.name:
         raise PoserError("That is not the project's name, so nothing was deleted.")
+    if project.campaigns.filter(Q(state__in=Campaign.OPEN_STATES) | Q(reserved__gt=0)).exists():
+        raise PoserError(
+            "Workers may still be owed money. Stop the paid crowd, and wait until it has closed."
+        )
     Project.objects.filter(pk=project.pk).update(
         state=Project.State.DELETED, name=f"deleted-{uuid.uuid4()}", invite=new_invite()
     )
@@ -40,11 +42,11 @@ def purge(run: Run) -> None:
             batch.delete()
     labels.delete_classifiers(project.classifiers.all())
     own = project.images.values_list("subject_sha256", flat=True)
-    forget(settings.POSER_FEATURES, _used_by_no_other(project, set(own)))
+    forget(settings.POSER_FEATURES, files.unused(set(own), other_than=project))
     while images := _some(project.images.all()):
         with run.publishing():
             digests = {each for image in images for each in (image.sha256, image.subject_sha256)}
-            files.delete_images(_used_by_no_other(project, digests))
+            files.delete_unused(digests, other_than=project)
             images.delete()
     for tuning in project.tunings.all():
         shutil.rmtree(backbones.tuning_folder(tuning), ignore_errors=True)
@@ -54,15 +56,3 @@ def purge(run: Run) -> None:
 
 def _some(rows: QuerySet[Any]) -> QuerySet[Any]:
     return rows.filter(pk__in=list(rows.values_list("pk", flat=True)[:_ROWS_AT_ONCE]))
-
-
-def _used_by_no_other(project: Project, digests: Collection[str]) -> set[str]:
-    """Files go by their content, so projects share them."""
-    others = list(Project.objects.exclude(pk=project.pk).values_list("pk", flat=True))
-    unused = set(digests)
-    for part in chunks(list(digests), _ROWS_AT_ONCE):
-        shared = Image.objects.filter(
-            Q(sha256__in=part) | Q(subject_sha256__in=part), project__in=others
-        )
-        unused.difference_update(*shared.values_list("sha256", "subject_sha256"))
-    return unused

@@ -7,8 +7,9 @@ import numpy as np
 from django.db import transaction
 from django.db.models import Max
 
-from annotation.models import Answer, Budget, Project, Question, Status
+from annotation.models import Answer, Budget, Project, Question, Status, Visit
 from annotation.services import backbones, classes, files, projects, schedule, verdicts
+from annotation.services.paid import accounts, supply
 from training import state as arrays
 from training.arrays import Ints
 from training.classifier import NO_LABEL
@@ -38,7 +39,13 @@ def fingerprint(project: Project) -> str:
     tables = project.images, project.verdicts, project.answers
     latest = [table.aggregate(latest=Max("pk"))["latest"] for table in tables]
     own = Project.objects.values_list("facts_version", "strategy", "balanced", "flag_unknowns")
-    return repr([*latest, *own.get(pk=project.pk), backbones.in_use(project)])
+    # These change what counts among the rows that are there already.
+    marked = {
+        "confirmed": Visit.objects.filter(campaign__project=project, is_confirmed=True).count(),
+        "withdrawn": project.verdicts.exclude(withdrawn_at=None).count(),
+    }
+    marks = [each for each in marked.items() if each[1]]
+    return repr([*latest, *own.get(pk=project.pk), backbones.in_use(project), *marks])
 
 
 def complete_snapshot(project: Project, device: str) -> "Snapshot":
@@ -81,6 +88,9 @@ class Snapshot:
 
         self.answers = _answers(project, set(self.category_ids))
         self.budget = Budget.objects.get(project=project)
+        self.spent = self.budget.spent + self.budget.expert_spent + accounts.spent(project)
+        self._answers_left = supply.answers_left(project, self.budget)
+        self._answer_price = supply.answer_price(project, self.budget)
         latest = schedule.latest_round(project)
         self.last_round = latest.number if latest else 0
         self._held = _held_images(project)
@@ -153,9 +163,9 @@ class Snapshot:
             seed=self.project.random_seed,
             last_round=self.last_round,
             rounds_done=self.last_round + 1 - self.project.first_round,
-            answers_left=self.budget.answers_left,
+            answers_left=self._answers_left,
             expert_labels_left=self.budget.expert_labels_left,
-            answer_price=self.budget.answer_price,
+            answer_price=self._answer_price,
             expert_price=self.budget.expert_price,
             referred=rows(self._referred),
             pending=rows(self._held),
@@ -203,6 +213,7 @@ def _answers(project: Project, category_ids: set[int]) -> list[Given]:
     """Those that count. A "disagree" between classes that are now one says nothing."""
     merged = classes.merges(project)
     counted = project.answers.filter(assignment__worker__is_excluded=False).order_by("pk")
+    counted = counted.exclude(assignment__visit__is_confirmed=False)
     disputed = counted.filter(
         value=Answer.Value.DISAGREE, assignment__proposed__in=[*merged, *merged.values()]
     ).values_list("pk", "assignment__proposed", "assignment__question__rivals")
@@ -239,4 +250,7 @@ def _group_key(image: Any) -> object:
 
 def _held_images(project: Project) -> list[int]:
     held = project.questions.filter(state=Question.State.HELD)
-    return list(held.values_list("image_id", flat=True))
+    return [
+        *held.values_list("image", flat=True),
+        *supply.unconfirmed(project).values_list("image", flat=True),
+    ]

@@ -4,7 +4,7 @@ import hashlib
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import groupby
 from pathlib import PurePosixPath
@@ -56,6 +56,22 @@ def read(rows: Iterable[LabelRow], content_of: Callable[[str], bytes]) -> list[F
         files.save_original(facts.fields["subject_sha256"], subject)
     tables.refuse(faults)
     return [each for each in found if each.fields or each.extra]
+
+
+def labels_alone(rows: Iterable[LabelRow]) -> list[LabelRow]:
+    """Without the columns that only a researcher may set."""
+    own = {"group", "expertsonly", *BOX_COLUMNS}
+    return [
+        replace(
+            row,
+            others={
+                name: cell
+                for name, cell in row.others.items()
+                if tables.plain_name(name) not in own
+            },
+        )
+        for row in rows
+    ]
 
 
 def _parse(row: LabelRow) -> Facts:

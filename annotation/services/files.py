@@ -6,8 +6,13 @@ from collections.abc import Iterable
 
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
+from django.db import transaction
+from django.db.models import Q
 from PIL import Image
 
+from annotation.models import Image as StoredImage
+from annotation.models import Project
+from training.arrays import chunks
 from training.images import open_image
 
 RENDITION_SIDE = 1280
@@ -26,8 +31,23 @@ def has_original(sha256: str) -> bool:
     return default_storage.exists(_name("originals", sha256))
 
 
-def delete_images(digests: Iterable[str]) -> None:
-    for digest in digests:
+def unused(digests: Iterable[str], other_than: Project | None = None) -> set[str]:
+    """Files go by their content, so projects share them."""
+    users = [each for each in Project.objects.only("pk") if each != other_than]
+    found = set(digests)
+    for part in chunks(list(found), 400):
+        shared = Q(sha256__in=part, project__in=users) | Q(
+            subject_sha256__in=part, project__in=users
+        )
+        found.difference_update(
+            *StoredImage.objects.filter(shared).values_list("sha256", "subject_sha256")
+        )
+    return found
+
+
+@transaction.atomic
+def delete_unused(digests: Iterable[str], other_than: Project | None = None) -> None:
+    for digest in unused(digests, other_than):
         for shelf in ("originals", *_SIDES):
             default_storage.delete(_name(shelf, digest))
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from django.db.models import Max
 
 from annotation.models import Belief, Worker
 from annotation.services import evidence
@@ -44,7 +43,7 @@ def _record_progress(snapshot: evidence.Snapshot, beliefs: Beliefs) -> None:
         round=snapshot.last_round,
         defaults={
             "answers": len(snapshot.answers),
-            "spent": snapshot.budget.spent + snapshot.budget.expert_spent,
+            "spent": snapshot.spent,
             "estimated_accuracy": float(confidence.mean()) if len(guessed) else None,
             "by_expert": len(snapshot.verdicts),
             "by_crowd": int(np.isin(guessed, state.answers.votes.image).sum()),
@@ -55,13 +54,14 @@ def _record_progress(snapshot: evidence.Snapshot, beliefs: Beliefs) -> None:
 
 def _record_beliefs(snapshot: evidence.Snapshot, beliefs: Beliefs) -> None:
     """For each image's latest answer alone: the belief after an earlier one is not known."""
-    known = Belief.objects.filter(answer__project=snapshot.project)
-    last = known.aggregate(last=Max("pk", default=0))["last"]
+    known = set(
+        Belief.objects.filter(answer__project=snapshot.project).values_list("pk", flat=True)
+    )
     column = {category: number for number, category in enumerate(snapshot.category_ids)}
     latest = {
         snapshot.row_of[each.image]: each
         for each in snapshot.answers
-        if each.answer > last and each.image in snapshot.row_of
+        if each.image in snapshot.row_of
     }
     Belief.objects.bulk_create(
         [
@@ -76,7 +76,7 @@ def _record_beliefs(snapshot: evidence.Snapshot, beliefs: Beliefs) -> None:
                 confidence=float(beliefs.confidence[row]),
             )
             for row, given in latest.items()
-            if snapshot.state.trusted[row] == NO_LABEL
+            if snapshot.state.trusted[row] == NO_LABEL and given.answer not in known
         ],
         ignore_conflicts=True,
     )

@@ -21,7 +21,9 @@ def of(image: Image) -> list[dict[str, Any]]:
     ]
     answers = Answer.objects.filter(assignment__image=image)
     beliefs = Belief.objects.filter(answer__in=answers).in_bulk()
-    for answer in answers.select_related("assignment__worker", "assignment__question__round"):
+    for answer in answers.select_related(
+        "assignment__worker", "assignment__visit", "assignment__question__round"
+    ):
         worker, belief = answer.assignment.worker, beliefs.get(answer.pk)
         events.append(
             {
@@ -32,6 +34,7 @@ def of(image: Image) -> list[dict[str, Any]]:
                 "ms": answer.ms,
                 "by": str(worker),
                 "is_excluded": worker.is_excluded,
+                "is_verified": not answer.assignment.visit or answer.assignment.visit.is_confirmed,
                 "question": _shown(answer.assignment.question, names),
                 "belief": belief
                 and {

@@ -1,6 +1,7 @@
 """Importing images and expert labels: all of it or, when a label is at fault, none."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 
 from django.contrib.auth.models import User
@@ -60,32 +61,36 @@ def take_in(
         files.save_original(digest, content)
         captures[digest] = read_capture(content)
 
-    digests, skipped = (
-        source.scan(known=frozenset(stored.values()), keep=keep, report=report)
-        if source
-        else ({}, [])
-    )
-    for path in [path for path in digests if stored.get(path, digests[path]) != digests[path]]:
-        del digests[path]
-        reason = "the project has another image by this path; import it from a folder higher up"
-        skipped.append(Skipped(path, reason))
+    with _kept_only_on_success(captures):
+        digests, skipped = (
+            source.scan(known=frozenset(stored.values()), keep=keep, report=report)
+            if source
+            else ({}, [])
+        )
+        for path in [path for path in digests if stored.get(path, digests[path]) != digests[path]]:
+            del digests[path]
+            reason = "the project has another image by this path; import it from a folder higher up"
+            skipped.append(Skipped(path, reason))
 
-    labelled, left_out = {row.path for row in rows if row.label}, {each.path for each in skipped}
-    rows, digest_of = [row for row in rows if row.path not in left_out], stored | digests
-    stated = facts.read(rows, lambda path: files.read_original(digest_of[path]))
-    with transaction.atomic():
-        project = claim_project()
-        # A project that was deleted meanwhile may have had the same files, and taken them along.
-        for path, digest in digests.items():
-            if source and digest in captures and not files.has_original(digest):
-                files.save_original(digest, source.read(path))
-        added = _add_images(project, digests, captures)
-        image_ids = dict(project.paths.values_list("path", "image_id"))
-        corrected = seeds.record(project, (row for row in rows if row.label), image_ids, expert)
-        facts.record(project, stated, image_ids)
-        if burst_gap is not None:
-            projects.configure(project, {"burst_gap": burst_gap})
-        facts.find_bursts(project)
+        labelled, left_out = (
+            {row.path for row in rows if row.label},
+            {each.path for each in skipped},
+        )
+        rows, digest_of = [row for row in rows if row.path not in left_out], stored | digests
+        stated = facts.read(rows, lambda path: files.read_original(digest_of[path]))
+        with transaction.atomic():
+            project = claim_project()
+            # A project that was deleted meanwhile may have taken the same files along.
+            for path, digest in digests.items():
+                if source and digest in captures and not files.has_original(digest):
+                    files.save_original(digest, source.read(path))
+            added = _add_images(project, digests, captures)
+            image_ids = dict(project.paths.values_list("path", "image_id"))
+            corrected = seeds.record(project, (row for row in rows if row.label), image_ids, expert)
+            facts.record(project, stated, image_ids)
+            if burst_gap is not None:
+                projects.configure(project, {"burst_gap": burst_gap})
+            facts.find_bursts(project)
     skipped = [
         Skipped(each.path, f"{each.reason}; its label was not used")
         if each.path in labelled
@@ -114,3 +119,13 @@ def _add_images(project: Project, digests: dict[str, str], captures: dict[str, C
         ignore_conflicts=True,
     )
     return project.paths.count() - before
+
+
+@contextmanager
+def _kept_only_on_success(digests: Iterable[str]) -> Iterator[None]:
+    """Files that no project lists could never be found, or deleted, again."""
+    try:
+        yield
+    except BaseException:
+        files.delete_unused(digests)
+        raise

@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from annotation.models import Invitation, Membership, Project, Role
-from annotation.services import installation, tokens
+from annotation.services import access, installation, tokens
 from training.errors import PoserError
 
 INVITATION_DAYS = 14
@@ -51,12 +51,13 @@ def accept(invitation: Invitation, user: User) -> None:
 
 @transaction.atomic
 def set_role(membership: Membership, role: str | None) -> None:
-    """No role removes the member. Their labels stay, but the links that they gave out do not."""
+    """No role removes the member. The links that they could no longer give are revoked."""
     project = membership.project
     owners = project.memberships.filter(role=Role.OWNER).exclude(pk=membership.pk)
     if membership.role == Role.OWNER != role and not owners.exists():
         raise PoserError("A project needs an owner. Make someone else an owner first.")
-    project.invitations.filter(inviter=membership.user).delete()
+    allowed = [each for each in Role if role and Role(role).covers(access.role_to_manage(each))]
+    project.invitations.filter(inviter=membership.user).exclude(role__in=allowed).delete()
     if role:
         membership.role = role
         membership.save()

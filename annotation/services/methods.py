@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import Count, Max, Min, Q, Sum
 
-from annotation.models import Label, Project, Status
+from annotation.models import Label, Project, Status, Worker
 from annotation.services import backbones, status, workers
 from training.money import usd
 
@@ -26,13 +26,17 @@ def report(project: Project) -> dict[str, Any]:
         excluded=Count("pk", filter=Q(is_excluded=True)),
         gold=Sum("gold_asked", default=0),
         gold_right=Sum("gold_right", default=0),
+        volunteers=Count("pk", filter=Q(channel=Worker.LINK)),
         agreed=Sum("agreed", default=0),
         disagreed=Sum("disagreed", default=0),
     )
     ends = [project.answers.aggregate(end=end("pk"))["end"] for end in (Min, Max)]
     dates = [each.created_at.date() for each in project.answers.filter(pk__in=ends).order_by("pk")]
     return {
-        **{name: summary[name] for name in ("project", "state", "strategy", "classes", "answers")},
+        **{
+            name: summary[name]
+            for name in ("project", "state", "strategy", "classes", "answers", "campaigns")
+        },
         "version": version("poser"),
         "backbones": [
             PurePath(name).name if "$" not in name else "a fine-tuned one"

@@ -2,11 +2,11 @@
 
 from django.utils import timezone
 
-from annotation.models import Assignment, Project, Question, Worker
+from annotation.models import Assignment, Project, Question, Visit, Worker
 from annotation.services import queue
 
 
-def questions_for(worker: Worker) -> list[Question]:
+def questions_for(worker: Worker, visit: Visit | None) -> list[Question]:
     """Those still unanswered. A worker who has never been given anything gets them now."""
     if worker.assignments.exists():
         left = worker.assignments.filter(state=Assignment.State.PRACTISING).order_by("pk")
@@ -19,6 +19,7 @@ def questions_for(worker: Worker) -> list[Question]:
         Assignment(
             question=each,
             worker=worker,
+            visit=visit,
             image_id=each.image_id,
             proposed_id=each.proposed_id,
             state=Assignment.State.PRACTISING,

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.utils import timezone
 
-from annotation.models import Analysis, Budget, Job, Label, Project, Role
+from annotation.models import Analysis, Budget, Campaign, Job, Label, Project, Role
 from annotation.services import backbones, queue, schedule
 from training.errors import PoserError
 from training.money import usd
@@ -120,6 +121,7 @@ def pause(project: Project) -> None:
     active = Project.objects.filter(pk=project.pk, state__in=Project.ACTIVE_STATES)
     if not active.update(state=Project.State.PAUSED) and project.state != Project.State.PAUSED:
         raise PoserError(f"'{project}' is not running: it is {project.state}.")
+    project.campaigns.filter(state=Campaign.State.LIVE).update(poll_at=timezone.now())
     project.refresh_from_db()
 
 
@@ -137,6 +139,4 @@ def set_budget(project: Project, money: Mapping[str, int | None]) -> None:
                 f"The {kind} is a total, and ${usd(used):g} of it is spent or promised already."
             )
     budget.save()
-    # A run that began under the old budget must not publish, or end the project.
-    schedule.cancel(project, Job.Kind.RETRAIN)
-    project.rounds.update(is_closing=False)
+    schedule.reconsider(project)

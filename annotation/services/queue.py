@@ -34,6 +34,18 @@ def new_to(worker: Worker, questions: QuerySet[Question]) -> QuerySet[Question]:
     return questions.filter(~Exists(taken))
 
 
+def shows_any(project: Project, image_ids: set[int]) -> bool:
+    """Whether a question that is still to be asked relies on one of these images' labels."""
+    states = (*Question.UNCLAIMED, Question.State.TEMPLATE, Question.State.PREVIEW)
+    waiting = project.questions.filter(state__in=states).values_list(
+        "image", "is_right", "group_a", "group_b"
+    )
+    return any(
+        not image_ids.isdisjoint([*group_a, *group_b, *([] if is_right is None else [image])])
+        for image, is_right, group_a, group_b in waiting
+    )
+
+
 def withdraw_unclaimed(project: Project) -> None:
     project.questions.filter(state__in=Question.UNCLAIMED).update(state=Question.State.WITHDRAWN)
 

@@ -2,16 +2,17 @@
 
 from datetime import timedelta
 
+from django.conf import settings
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Max, QuerySet
 from django.utils import timezone
 
-from annotation.models import Assignment, Import, Job, Project
+from annotation.models import Assignment, Campaign, Import, Job, Project
 from annotation.services import jobs, schedule, uploads, work
 
-SILENCE = timedelta(seconds=30)
+SILENCE = timedelta(seconds=settings.POSER_SILENCE_SECONDS)
 MOST_DEATHS = 3
-_DONE_JOBS_KEPT = timedelta(days=1)
+_DONE_JOBS_KEPT = timedelta(hours=1)
 _DELETION_RETRY = timedelta(minutes=5)
 
 
@@ -38,11 +39,17 @@ def sweep() -> None:
     for kind, wanting in (
         (Job.Kind.IMPORT, living.filter(imports__state=Import.State.QUEUED).distinct()),
         (Job.Kind.ANALYSIS, living.filter(analysis_due_at__lte=now)),
+        (Job.Kind.PAYMENTS, living.filter(campaigns__poll_at__lte=now).distinct()),
         (Job.Kind.DELETION, deleted.exclude(jobs__in=tried)),
     ):
         for project in wanting:
             schedule.enqueue(project, kind)
     uploads.discard_abandoned()
+    # The latest of each kind stays, or a failure before it would be shown again.
+    latest = Job.objects.values("project", "kind").annotate(last=Max("pk")).values("last")
+    old = Job.objects.filter(created_at__lt=now - _DONE_JOBS_KEPT).exclude(pk__in=latest)
+    if old.exists():
+        old.delete()
 
 
 @transaction.atomic
@@ -50,9 +57,7 @@ def resume_after_restart() -> None:
     """Nothing ran while the site was down, and nobody could answer, so no lease ran out."""
     Assignment.objects.filter(state=Assignment.State.HELD).update(expires_at=work.lease_end())
     _requeue(Job.objects.filter(state__in=Job.UNFINISHED))
-    Job.objects.filter(
-        state=Job.State.DONE, created_at__lt=timezone.now() - _DONE_JOBS_KEPT
-    ).delete()
+    Campaign.objects.exclude(poll_at=None).update(poll_at=timezone.now())
 
 
 def _requeue(unfinished: QuerySet[Job]) -> None:

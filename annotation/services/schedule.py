@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from annotation.models import Budget, Job, Project, Question, Round, Worker
 from annotation.services import queue
+from annotation.services.paid import supply
 
 # Outlines are drawn until this many questions are ready, and again when half are gone.
 READY_QUESTIONS = 200
@@ -72,6 +73,17 @@ def cancel(project: Project, *kinds: Job.Kind) -> None:
     jobs.update(state=Job.State.DONE, attempt=F("attempt") + 1)
 
 
+def reopen(project: Project) -> None:
+    """Something has come that the plan to finish did not see."""
+    project.rounds.filter(is_closing=True).update(is_closing=False)
+
+
+def reconsider(project: Project) -> None:
+    """The money has changed: a run that began before must not publish, or end the project."""
+    cancel(project, Job.Kind.RETRAIN)
+    reopen(project)
+
+
 def latest_round(project: Project) -> Round | None:
     return project.rounds.order_by("number").last()
 
@@ -87,13 +99,15 @@ def _is_due(project: Project, someone_waits: bool) -> bool:
         return True
     if current.is_closing and project.jobs.filter(kind=Job.Kind.TUNING, state__in=Job.UNFINISHED):
         return False
+    if current.is_closing and supply.unconfirmed(project).exists():
+        return False
     if current.overlap and not current.is_closing:
         unclaimed = project.questions.filter(state__in=Question.UNCLAIMED)
         if not unclaimed[current.overlap :].exists():
             return True
     elif not project.questions.filter(state__in=Question.UNANSWERED).exists():
         return True
-    is_spent = Budget.objects.get(project=project).answers_left == 0
+    is_spent = supply.answers_left(project, Budget.objects.get(project=project)) == 0
     if not is_spent and (not someone_waits or _can_be_taken(project)):
         return False
     may_be_out = int(_STRAGGLERS * current.size) if someone_waits and not current.is_closing else 0

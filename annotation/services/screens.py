@@ -6,23 +6,36 @@ from typing import Any
 from django.core import signing
 from django.urls import reverse
 
-from annotation.models import Answer, Budget, Category, Image, Project, Question, Worker
-from annotation.services import schedule
+from annotation.channels import doors
+from annotation.models import Answer, Budget, Category, Image, Project, Question, Visit, Worker
+from annotation.services import schedule, visits
 
 PICTURE_LIFETIME_SECONDS = 60 * 60
 _signer = signing.TimestampSigner(salt="picture", sep=".")
 
 
-def work_screen(worker: Worker, questions: list[Question]) -> dict[str, Any]:
+def work_screen(worker: Worker, visit: Visit | None, questions: list[Question]) -> dict[str, Any]:
     project = worker.project
-    is_over = project.state == Project.State.FINISHED or worker.is_excluded
+    if visit:
+        is_over, answered = bool(visit.ended_at or visit.is_over), visits.done(visit)
+        progress = round(min(1, answered / visit.size), 3)
+    else:
+        is_over, answered = (
+            project.state == Project.State.FINISHED or worker.is_excluded,
+            worker.answered,
+        )
+        progress = _progress(project)
     return {
         "state": "open" if questions else "done" if is_over else "wait",
         "is_paused": project.state not in Project.ACTIVE_STATES and not is_over,
         "questions": [drawn(each) for each in questions],
-        "answered": worker.answered,
+        "answered": answered,
+        "of": visit and visit.size,
         "pseudonym": worker.pseudonym,
-        "progress": 1 if is_over else _progress(project),
+        "progress": 1 if is_over else progress,
+        "finish": doors.of(visit).finish(visit)
+        if visit and visit.ended_at and not questions
+        else None,
     }
 
 

@@ -7,6 +7,7 @@ from django.db.models import Avg, Count, OuterRef, QuerySet, Subquery, Sum
 from annotation.channels import link
 from annotation.models import Image, ImagePath, Job, Label, Project, Question, Status, Worker
 from annotation.services import review, schedule
+from annotation.services.paid import accounts
 from training.money import usd
 
 
@@ -27,7 +28,11 @@ def summary(project: Project) -> dict[str, Any]:
         "reason": project.reason,
         "strategy": project.strategy,
         **totals(project),
-        "classes": Label.trusted_in(project).values("category").distinct().count(),
+        "classes": Label.trusted_in(project)
+        .filter(status=Status.IDENTIFIED)
+        .values("category")
+        .distinct()
+        .count(),
         "features": {"done": features.done, "total": features.total} if features else None,
         "round": current.number if current else 0,
         "questions_left": project.questions.filter(state__in=Question.UNANSWERED).count(),
@@ -39,7 +44,11 @@ def summary(project: Project) -> dict[str, Any]:
         "fine_tuning": tuning and f"{tuning.result}. {tuning.account}".strip(),
         "workers": project.workers.count(),
         "answers": project.answers.count(),
-        "spent_usd": usd(budget.spent + budget.expert_spent),
+        "spent_usd": usd(
+            budget.spent + budget.expert_spent + accounts.spent(project, currency="USD")
+        ),
+        "link_spent_usd": usd(budget.spent),
+        "campaigns": [accounts.summary(each) for each in accounts.published(project)],
         "expert_spent_usd": usd(budget.expert_spent),
         "expert_budget_usd": usd(budget.expert_limit),
         "budget_usd": None if budget.limit is None else usd(budget.limit),

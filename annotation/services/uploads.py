@@ -19,14 +19,14 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotation.models import Import, Job, Piece, Project, Role
-from annotation.services import files, intake, schedule, tables
+from annotation.services import access, facts, files, intake, schedule, tables
 from annotation.services.jobs import Run
 from training.errors import PoserError
 from training.listing import Listing, check_size
 from training.sources import ImageSource
 
 _ABANDONED = timedelta(days=2)
-_SKIPPED_KEPT = 1000
+_SKIPPED_KEPT, _CLASSES_NAMED = 1000, 8
 _TABLES = (Import.Kind.LABELS, Import.Kind.FACTS)
 
 
@@ -122,6 +122,12 @@ def _import(run: Run, batch: Import) -> None:
             and not (rows := intake.folder_rows(source))
         ):
             raise PoserError("These images lie in no folders. Send a folder for each class.")
+        if not (
+            batch.sender
+            and access.projects_of(batch.sender, Role.RESEARCHER).filter(pk=batch.project_id)
+        ):
+            rows = facts.labels_alone(rows)
+        known = set(run.project.categories.values_list("name", flat=True))
         report = intake.take_in(
             run.project, source, rows, claim_project, expert=batch.sender, report=run.report
         )
@@ -129,6 +135,9 @@ def _import(run: Run, batch: Import) -> None:
     batch.state, batch.added, batch.note = Import.State.DONE, report.added, report.facts
     batch.labelled = sum(bool(row.label) and row.path not in left_out for row in rows)
     batch.skipped = [asdict(each) for each in report.skipped[:_SKIPPED_KEPT]]
+    if new := sorted(run.project.categories.exclude(name__in=known).values_list("name", flat=True)):
+        more = f", and {len(new) - _CLASSES_NAMED:,} more" * (len(new) > _CLASSES_NAMED)
+        batch.note = f"New classes: {', '.join(new[:_CLASSES_NAMED])}{more}. {batch.note}"
     if len(report.skipped) > _SKIPPED_KEPT:
         batch.note += f" {len(report.skipped):,} files were skipped; the first are listed."
 

@@ -51,13 +51,14 @@ def withdraw(project: Project, verdict_ids: Collection[int]) -> None:
     withdrawn = standing(project).filter(pk__in=verdict_ids)
     if not (images := set(withdrawn.values_list("image", flat=True))):
         return
+    before = trusted_labels(project)
     withdrawn.update(withdrawn_at=timezone.now())
     left = trusted_labels(project)
     show(project, {image: left[image] for image in images & left.keys()})
     project.labels.filter(image__in=images - left.keys()).delete()
     review.refund(project, images - left.keys())
-    queue.note_change(project)
-    queue.start_over(project)
+    if set(left.values()) != set(before.values()) or queue.shows_any(project, images):
+        queue.start_over(project)
 
 
 def show(project: Project, trusted: Mapping[int, int]) -> None:

@@ -8,8 +8,8 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from annotation.models import Answer, Assignment, Budget, Project, Question, Worker
-from annotation.services import gold, practice, queue, schedule
+from annotation.models import Answer, Assignment, Budget, Project, Question, Visit, Worker
+from annotation.services import gold, practice, queue, schedule, visits
 
 # One that can still be undone, one on screen, and two preloaded.
 HELD_AT_ONCE = 4
@@ -21,42 +21,57 @@ def lease_end() -> datetime:
     return timezone.now() + timedelta(seconds=settings.POSER_LEASE_SECONDS)
 
 
-def next_questions(worker: Worker) -> list[Question]:
+def next_questions(worker: Worker, visit: Visit | None = None) -> list[Question]:
     """The questions that the worker holds, renewed and topped up, oldest first."""
-    project = worker.project
-    if worker.is_excluded:
-        return []
-    with transaction.atomic():
-        budget = Budget.objects.select_for_update().get(project=project)
-        Worker.objects.filter(pk=worker.pk).update(seen_at=timezone.now())
-        if not worker.answered and (lessons := practice.questions_for(worker)):
-            return lessons
-        leases = worker.assignments.filter(state=Assignment.State.HELD)
-        leases.update(expires_at=lease_end())
-        held = [each.question for each in leases.select_related("question").order_by("pk")]
-        room = HELD_AT_ONCE - len(held)
-        if budget.answers_left is not None:
-            room = min(room, budget.answers_left)
-        if room and project.state == Project.State.RUNNING:
-            ready = project.questions.filter(state=Question.State.OPEN).order_by("position")
-            real = list(queue.new_to(worker, ready)[:room])
-            held += _lease(
-                worker, gold.mix_in(worker, real, worker.answered + len(held), room), budget
-            )
-    if not held:
-        schedule.advance(project, someone_waits=True)
+    held = [] if worker.is_excluded or (visit and visit.is_over) else _top_up(worker, visit)
+    if visit:
+        visits.note_progress(visit, has_questions=bool(held))
+    if not (held or worker.is_excluded or (visit and (visit.ended_at or visit.is_over))):
+        schedule.advance(worker.project, someone_waits=True)
     return held
 
 
-def _lease(worker: Worker, questions: list[Question], budget: Budget) -> list[Question]:
+@transaction.atomic
+def _top_up(worker: Worker, visit: Visit | None) -> list[Question]:
+    project, is_paid = worker.project, bool(visit and visit.campaign_id)
+    budget = Budget.objects.select_for_update().get(project=project)
+    Worker.objects.filter(pk=worker.pk).update(seen_at=timezone.now())
+    if not (worker.answered or (visit and visit.ended_at)) and (
+        lessons := practice.questions_for(worker, visit)
+    ):
+        return lessons
+    leases = worker.assignments.filter(state=Assignment.State.HELD, visit=visit)
+    leases.update(expires_at=lease_end())
+    held = [each.question for each in leases.select_related("question").order_by("pk")]
+    # A paid task's money is in its campaign's ledger, and none of it in the link's budget.
+    caps = (
+        HELD_AT_ONCE - len(held),
+        visit and visits.room(visit),
+        None if is_paid else budget.answers_left,
+    )
+    room = min(each for each in caps if each is not None)
+    if room and project.state == Project.State.RUNNING:
+        ready = project.questions.filter(state=Question.State.OPEN).order_by("position")
+        real = list(queue.new_to(worker, ready)[:room])
+        if added := gold.mix_in(worker, real, worker.answered + len(held), room):
+            price = 0 if is_paid else budget.answer_price
+            _lease(worker, visit, added, price)
+            budget.reserved += len(added) * price
+            budget.save(update_fields=["reserved"])
+            held += added
+    return held
+
+
+def _lease(worker: Worker, visit: Visit | None, questions: list[Question], price: int) -> None:
     Assignment.objects.bulk_create(
         [
             Assignment(
                 question=question,
                 worker=worker,
+                visit=visit,
                 image_id=question.image_id,
                 proposed_id=question.proposed_id,
-                price=budget.answer_price,
+                price=price,
                 expires_at=lease_end(),
             )
             for question in questions
@@ -64,15 +79,11 @@ def _lease(worker: Worker, questions: list[Question], budget: Budget) -> list[Qu
         # Someone who comes back to a question whose lease ran out takes it up again.
         update_conflicts=True,
         unique_fields=["question", "worker"],
-        update_fields=["state", "price", "expires_at"],
+        update_fields=["state", "visit", "price", "expires_at"],
     )
-    if questions:
-        Question.objects.filter(pk__in=[each.pk for each in questions]).update(
-            state=Question.State.HELD
-        )
-        budget.reserved += len(questions) * budget.answer_price
-        budget.save(update_fields=["reserved"])
-    return questions
+    Question.objects.filter(pk__in=[each.pk for each in questions]).update(
+        state=Question.State.HELD
+    )
 
 
 def record_answer(worker: Worker, question_id: uuid.UUID, value: str, ms: int | None) -> None:

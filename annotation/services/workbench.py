@@ -74,7 +74,7 @@ def left(project: Project, task: Task) -> int:
     if task == Task.AUDIT:
         return audits.waiting(project).count()
     if task == Task.SEEDS:
-        return len(_unlabelled(project, freshness.analysis(project).starters))
+        return len(starters_left(project, freshness.analysis(project).starters))
     return doubtful(project).count()
 
 
@@ -164,14 +164,36 @@ def pass_over(project: Project, expert: User, task: Task, image_ids: Collection[
     )
 
 
-def grid(project: Project, category: Category) -> list[int]:
+def grid(category: Category, expert: User) -> list[int]:
     """A screenful that the model takes for one class, the least sure first."""
-    guessed = (
-        open_to_experts(project).filter(category=category).exclude(image__in=_struck_out(project))
+    project = category.project
+    taken = project.claims.filter(
+        Q(task=Task.GRID) | Q(held_until__gt=timezone.now()) & ~Q(expert=expert)
     )
-    return list(
-        guessed.exclude(doubt=None).order_by("confidence").values_list("image", flat=True)[:GRID]
-    )
+    guessed = open_to_experts(project).filter(category=category).exclude(doubt=None)
+    free = guessed.exclude(image__in=taken.values("image")).order_by("confidence")
+    return list(free.values_list("image", flat=True)[:GRID])
+
+
+@transaction.atomic
+def confirm(
+    category: Category, expert: User, image_ids: list[int], shown: list[int]
+) -> list[Verdict]:
+    """A glance at a grid never overrules another expert's label."""
+    project = category.project
+    pass_over(project, expert, Task.GRID, set(shown) - set(image_ids))
+    return give(project, expert, _unlabelled(project, image_ids), category.name, was_suggested=True)
+
+
+def is_preparing(project: Project, task: Task) -> bool:
+    """Whether an empty queue may fill in a moment. A set of seeds that is done with has an end."""
+    has_ended = task == Task.AUDIT or (task == Task.SEEDS and freshness.analysis(project).starters)
+    return not has_ended and freshness.is_awaited(project)
+
+
+def starters_left(project: Project, starters: list[int]) -> list[int]:
+    passed = project.claims.filter(task=Task.SEEDS, held_until=None).values_list("image", flat=True)
+    return [each for each in _unlabelled(project, starters) if each not in set(passed)]
 
 
 def _seeds(project: Project, taken: Any) -> list[int]:
@@ -185,15 +207,19 @@ def _seeds(project: Project, taken: Any) -> list[int]:
 
 def _review(project: Project, taken: Any) -> list[int]:
     """What an expert has called wrong; then what the strategy wants; then the rest by doubt."""
-    labels = open_to_experts(project).exclude(image__in=taken)
-    wanted = labels.filter(image__in=review.waiting(project).values("image"))
+    struck_out = project.claims.filter(task=Task.GRID).exclude(
+        image__label__source=Label.Source.EXPERT
+    )
     ids: list[int] = []
-    for part in (
-        labels.filter(image__in=_struck_out(project)),
-        wanted.order_by("image__referral__rank"),
-        labels.filter(doubt__gte=WORTH_REVIEWING).order_by("-doubt"),
+    for rows in (
+        struck_out.order_by("pk"),
+        review.waiting(project),
+        doubtful(project).order_by("-doubt"),
     ):
-        ids += part.values_list("image", flat=True)[:BATCH]
+        free = rows.exclude(image__in=taken).exclude(
+            image__in=audits.waiting(project).values("image")
+        )
+        ids += free.values_list("image", flat=True)[:BATCH]
     return list(dict.fromkeys(ids))[:BATCH]
 
 
@@ -210,10 +236,6 @@ def open_to_experts(project: Project) -> QuerySet[Label]:
     """Guesses, less those that an audit must see with no suggestion."""
     guessed = project.labels.exclude(source=Label.Source.EXPERT)
     return guessed.exclude(image__in=audits.waiting(project).values("image"))
-
-
-def _struck_out(project: Project) -> Any:
-    return project.claims.filter(task=Task.GRID).values("image")
 
 
 def _unlabelled(project: Project, image_ids: Iterable[int]) -> list[int]:

@@ -1,12 +1,13 @@
 """Workers as people: let in, set aside, and forgotten."""
 
 from django.db import transaction
-from django.db.models import QuerySet, Sum
+from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
-from annotation.models import Assignment, Project, Worker
+from annotation.models import Assignment, Bonus, Project, Submission, Worker
 from annotation.models.projects import new_invite
 from annotation.services import queue, schedule, tokens, work
+from training.errors import PoserError
 from training.settings import NEEDS_NEW_WORKERS
 
 # The median over 10,860 real checks of bird labels (Nguyen, Taesiri and Nguyen 2022).
@@ -14,20 +15,24 @@ TYPICAL_SECONDS = 16.0
 _ENOUGH_TIMED = 20
 
 
-def admit(project: Project, name: str) -> str:
-    """Returns a new worker's token."""
-    token = tokens.new()
-    project.workers.create(
+def admit(project: Project, token: str, **who: str) -> Worker:
+    worker = project.workers.create(
         token_hash=tokens.hashed(token),
-        name=name,
         consent_text=project.consent_text,
         seen_at=timezone.now(),
+        **who,
     )
     waiting = Project.objects.filter(
         pk=project.pk, state=Project.State.FINISHED, reason=NEEDS_NEW_WORKERS
     )
     waiting.update(state=Project.State.RUNNING, reason="")
-    return token
+    return worker
+
+
+def renew_consent(worker: Worker) -> None:
+    if worker.consent_text != worker.project.consent_text:
+        worker.consent_text, worker.consented_at = worker.project.consent_text, timezone.now()
+        worker.save(update_fields=["consent_text", "consented_at"])
 
 
 def with_token(token: str) -> Worker | None:
@@ -59,9 +64,22 @@ def set_excluded(worker: Worker, is_excluded: bool) -> None:
 
 @transaction.atomic
 def erase(worker: Worker) -> None:
-    """Nothing is left that leads to the person. The answers stay, under the pseudonym."""
-    worker.name, worker.erased_at = "", timezone.now()
-    worker.save(update_fields=["name", "erased_at"])
+    """The answers stay, under the pseudonym, and the ledger keeps the ids of paid tasks."""
+    handed_in = Submission.objects.filter(
+        campaign__project=worker.project,
+        campaign__channel=worker.channel,
+        participant=worker.participant,
+    )
+    owed = handed_in.filter(
+        Q(status=Submission.Status.SUBMITTED) | Q(bonuses__state__in=Bonus.UNSETTLED)
+    )
+    if owed.exists() or worker.visits.filter(is_over=False).exclude(campaign=None).exists():
+        raise PoserError(
+            "This identity is needed to pay for a task. It can be erased once that is settled."
+        )
+    handed_in.update(participant="", doubt="")
+    worker.name, worker.participant, worker.erased_at = "", "", timezone.now()
+    worker.save(update_fields=["name", "participant", "erased_at"])
     worker.reports.update(note="")
     _sign_out(worker.project, Worker.objects.filter(pk=worker.pk))
 
@@ -71,7 +89,7 @@ def revoke_invite(project: Project) -> None:
     """The link is replaced, and whoever came by the old one is signed out."""
     project.invite = new_invite()
     project.save(update_fields=["invite"])
-    _sign_out(project, project.workers.all())
+    _sign_out(project, project.workers.filter(channel=Worker.LINK))
 
 
 def _sign_out(project: Project, workers: QuerySet[Worker]) -> None:

@@ -2,6 +2,8 @@
 
 from django import template
 
+from training import money
+
 register = template.Library()
 _MISSING = "–"
 
@@ -36,3 +38,8 @@ def duration(seconds: float | None) -> str:
 def typed(amount: float | None) -> str:
     """An amount as someone would type it into a field."""
     return "" if amount is None else f"{amount:f}".rstrip("0").rstrip(".")
+
+
+@register.filter
+def cash(cents: int | None, currency: str) -> str:
+    return _MISSING if cents is None else money.cash(cents, currency)

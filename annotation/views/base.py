@@ -25,6 +25,7 @@ _JOB_TITLES = {
     Job.Kind.OUTLINES: "Preparing questions",
     Job.Kind.TUNING: "Fine-tuning",
     Job.Kind.IMPORT: "Importing",
+    Job.Kind.PAYMENTS: "Settling with the marketplace",
 }
 
 

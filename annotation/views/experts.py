@@ -35,7 +35,7 @@ def grid(visit: Visit) -> Context:
         "classes": rows,
         "category": category,
         "examples": workbench.examples(project, [chosen]).get(chosen, []),
-        "images": workbench.grid(project, category),
+        "images": workbench.grid(category, visit.user),
     }
 
 

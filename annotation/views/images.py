@@ -13,14 +13,12 @@ _A_PAGE, _SIMILAR = 48, 35
 def listing(visit: Visit) -> Context:
     project = visit.project
     freshness.analysis(project)
-    chosen = gallery.ImageFilter(
-        visit.request.GET, gallery.visible(project, visit.role), project=project
-    )
+    chosen = gallery.Filtered(project, visit.role, visit.request.GET)
     return {
-        "page": visit.page_of(chosen.qs, _A_PAGE),
-        "given": chosen.form.cleaned_data,
-        "faults": chosen.errors,
-        "is_filtered": chosen.form.has_changed(),
+        "page": visit.page_of(chosen, _A_PAGE),
+        "given": chosen.filter.form.cleaned_data,
+        "faults": chosen.filter.errors,
+        "is_filtered": chosen.filter.form.has_changed(),
         "categories": classes.ordinary(project).order_by("name"),
         "class_names": visit.class_names,
         "sources": Label.Source.choices,

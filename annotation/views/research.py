@@ -16,6 +16,7 @@ from annotation.services import (
     projects,
     status,
 )
+from annotation.services.paid import accounts
 from annotation.views import charts
 from annotation.views.base import Context, Visit, project_page
 from annotation.views.setup import money
@@ -55,6 +56,7 @@ def overview(visit: Visit) -> Context | HttpResponse:
         "weakest": sorted(rows, key=lambda each: each["confidence"])[:_CLASSES_SHOWN],
         "confusions": figures.confusions(project),
         "expert_time": figures.expert_time(project),
+        "payments_to_see": accounts.needs_attention(project),
         "reports": project.reports.filter(is_open=True).values("image").distinct().count(),
         **money(visit),
     }

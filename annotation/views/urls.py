@@ -2,7 +2,7 @@ from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
 
 from annotation.models import Claim
-from annotation.views import accounts, experts, images, research, setup, site, work
+from annotation.views import accounts, experts, images, payments, research, setup, site, work
 
 _PROJECT = [
     path("", research.overview, name="overview"),
@@ -21,6 +21,8 @@ _PROJECT = [
     path("confirm/", experts.grid, name="confirm"),
     path("unknowns/", experts.unknowns, name="unknowns"),
     path("workers/", research.workers, name="workers"),
+    path("paid/", payments.campaigns, name="campaigns"),
+    path("paid/<int:pk>/", payments.ledger, name="ledger"),
     path("audit/", research.audit, name="audit"),
     path("export/", research.export, name="export"),
     path("report/", research.report, name="report"),

@@ -1,19 +1,27 @@
+from csp.decorators import csp_replace
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
-from annotation.channels import link
+from annotation.channels import doors
 from annotation.models import Project, Report
 from annotation.services import files, screens
 
 
 @require_safe
 def join(request: HttpRequest, invite: str) -> HttpResponse:
-    project = link.project_for(invite)
-    if project is None:
+    channel = doors.by_invite(invite)
+    if channel is None:
         raise Http404
-    return render(request, "work.html", page_context(project))
+    context = {
+        "invite": invite,
+        "is_paid": channel.is_paid,
+        "is_looking": channel.is_preview(request.GET.dict()),
+    }
+    # This page alone may be framed by a marketplace, and post a form to it.
+    page = csp_replace(channel.policy())(render)
+    return page(request, "work.html", page_context(channel.project) | context)
 
 
 def page_context(project: Project) -> dict[str, object]:

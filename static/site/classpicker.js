@@ -20,7 +20,9 @@ export function pickClass(input) {
   const list = Object.assign(document.createElement("ul"), { id: `classes-${made++}`, role: "listbox", ariaLabel: "Classes", hidden: true });
   const frame = Object.assign(document.createElement("span"), { className: "picker" });
   input.replaceWith(frame);
-  frame.append(input, list);
+  const isNew = Object.assign(document.createElement("input"), { type: "hidden", name: "new_class", value: "false" });
+  isNew.dataset.json = "";
+  frame.append(input, list, isNew);
   Object.assign(input, { role: "combobox", ariaAutoComplete: "list", ariaExpanded: "false", autocomplete: "off", maxLength: 200 });
   input.setAttribute("aria-controls", list.id);
   let at = 0;
@@ -69,6 +71,7 @@ export function pickClass(input) {
     "submit",
     () => {
       input.value = list.children[at]?.name ?? input.value;
+      isNew.value = Boolean(list.children[at]) && list.children[at].textContent !== input.value;
       show(false);
     },
     { capture: true },

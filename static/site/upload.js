@@ -8,7 +8,9 @@ const TRIES = 4;
 
 /** Makes a `data-upload` element take files, by a drop or by its own inputs. */
 export function takeFiles(zone) {
-  const begin = (finding) => zone.ariaBusy || upload(zone, finding);
+  let turn = Promise.resolve();
+  // What is dropped meanwhile waits for the upload before it, and for any retry of that.
+  const begin = (finding) => (turn = turn.then(() => new Promise((ended) => upload(zone, finding, ended))));
   zone.addEventListener("dragover", () => zone.classList.add("over"));
   zone.addEventListener("dragleave", () => zone.classList.remove("over"));
   zone.addEventListener("drop", (event) => {
@@ -74,7 +76,7 @@ async function deliver(url, { offset, parts }) {
   }
 }
 
-async function upload(zone, finding) {
+function upload(zone, finding, ended) {
   const [sending, text, bar, fault, retry] = [".sending", ".sending span", "progress", ".error", ":scope > button"].map((each) =>
     zone.querySelector(each),
   );
@@ -115,8 +117,9 @@ async function upload(zone, finding) {
     }
     removeEventListener("beforeunload", warn);
     [sending.hidden, zone.ariaBusy] = [true, null];
+    if (retry.hidden) ended();
   }
 
   retry.onclick = run;
-  await run();
+  run();
 }

@@ -53,7 +53,7 @@ function preload(item) {
   for (const src of [picture(item.image, "picture"), ...examples]) new Image().src = src;
 }
 
-function decide(label) {
+function decide(label, isNew = false) {
   const ms = performance.now() - shownAt;
   if (!shown || ms < SOONEST_MS) return;
   const item = items.shift();
@@ -61,7 +61,7 @@ function decide(label) {
   [left, isPreparing, byId("fault").textContent] = [Math.max(0, left - 1), true, ""];
   unsaved++;
   inTurn(
-    () => call("POST", `${queue}decide/`, { image: item.image, label, ms }).finally(() => unsaved--),
+    () => call("POST", `${queue}decide/`, { image: item.image, label, ms, new_class: isNew }).finally(() => unsaved--),
     () => {
       if (decided.includes(item)) items.unshift(...decided.splice(decided.indexOf(item), 1));
     },
@@ -74,7 +74,10 @@ function undo() {
   const item = decided.pop();
   items.unshift(item);
   left++;
-  inTurn(() => call("POST", `${queue}undo/`, { image: item.image }));
+  inTurn(
+    () => call("POST", `${queue}undo/`, { image: item.image }),
+    () => items.includes(item) && decided.push(...items.splice(items.indexOf(item), 1)),
+  );
   render();
 }
 
@@ -101,8 +104,9 @@ function draw(item) {
   byId("candidates").replaceChildren(...offered.map(candidate));
   byId("candidates").hidden = !offered.length;
   field.value = "";
-  if (task === "audit" || !offered.length) field.focus();
-  else field.blur();
+  // Where names are mostly typed, their letters must never fire the single keys.
+  if (task === "review") field.blur();
+  else field.focus();
   shownAt = performance.now();
 }
 
@@ -126,7 +130,18 @@ byId("typed").addEventListener("submit", (event) => {
   if (!name.trim()) return;
   if (task !== "audit" && !classNames.includes(name)) classNames.push(name);
   if (!recent.includes(name) && recent.length < RECENT) recent.push(name);
-  decide(name);
+  decide(name, JSON.parse(event.target.elements.new_class.value));
+});
+field.addEventListener("keydown", (event) => {
+  const isKey = !field.value && /^[1-9]$/.test(event.key) && !classNames.some((name) => /^\d/.test(name));
+  const button = isKey && byId("candidates").querySelector(`[data-keys="${event.key}"]`);
+  if (!button) return;
+  event.preventDefault();
+  button.click();
+});
+// A letter that is no key begins a name.
+addEventListener("keydown", (event) => {
+  if (/^\p{L}$/u.test(event.key) && !(event.defaultPrevented || event.ctrlKey || event.metaKey || event.repeat)) field.focus();
 });
 byId("stage").addEventListener("click", () => byId("stage").classList.toggle("magnified"));
 byId("stage").addEventListener("pointermove", ({ currentTarget: stage, clientX, clientY }) => {

@@ -26,6 +26,6 @@ async function postToServer(call, body, token) {
   // A proxy's error page or a Wi-Fi portal is not JSON, so it fails here.
   const reply = await response.json();
   if (response.ok) return reply;
-  if ([400, 401, 404].includes(response.status)) throw new Refusal(response.status, reply.detail);
+  if ([400, 401, 404].includes(response.status) || (call === "sessions" && reply.detail)) throw new Refusal(response.status, reply.detail);
   throw new Error(`HTTP ${response.status}`);
 }

@@ -6,7 +6,8 @@ import { byId, Screen } from "./screen.js";
 import { Session } from "./session.js";
 
 const form = byId("join");
-const memory = new Memory(isPreview ? null : form.dataset.invite);
+// Where the URL says who comes, or for which task, each one starts afresh in a shared browser.
+const memory = new Memory(isPreview ? null : form.dataset.invite + ("byUrl" in form.dataset ? location.search : ""));
 const onClick = (id, action) => byId(id).addEventListener("click", action);
 
 function welcome() {
@@ -18,7 +19,8 @@ function welcome() {
     try {
       const { name, consent } = form.elements;
       const terms = { consent: consent.checked, consent_text: byId("consent-text").textContent };
-      const body = { invite: form.dataset.invite, name: name.value, ...terms };
+      const parameters = Object.fromEntries(new URLSearchParams(location.search));
+      const body = { invite: form.dataset.invite, name: name?.value, parameters, ...terms };
       // Another tab may have joined meanwhile, and one person is one worker.
       const token = memory.get("token") ?? (await post("sessions", body)).token;
       memory.set("token", token);

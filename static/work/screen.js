@@ -1,3 +1,4 @@
+import { offerFinish } from "./finish.js";
 import { picture } from "./pictures.js";
 import { Zoom } from "./zoom.js";
 
@@ -25,9 +26,9 @@ export class Screen {
 
     byId("notice").hidden = Boolean(current);
     const isBusy = session.state === "open" || (session.state === "done" && unsent);
-    for (const notice of byId("notice").children) {
-      notice.hidden = notice.dataset.notice !== (isBusy ? "loading" : session.state);
-    }
+    const wanted = isBusy ? "loading" : session.finish ? "finish" : session.state;
+    for (const notice of byId("notice").children) notice.hidden = notice.dataset.notice !== wanted;
+    if (session.finish) offerFinish(session.finish);
 
     byId("undo").hidden = !undoable;
     if (undoable) {

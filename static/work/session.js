@@ -11,6 +11,8 @@ export class Session {
   state = "loading";
   progress = 0;
   pseudonym = "";
+  finish = null;
+  #of = null;
   #questions = [];
   #answeredIds = new Set();
   #stored = 0;
@@ -50,7 +52,7 @@ export class Session {
   }
 
   get tally() {
-    if (!this.current?.right_answer) return `${this.answered} answered`;
+    if (!this.current?.right_answer) return `${this.answered}${this.#of ? ` of ${this.#of}` : ""} answered`;
     const left = this.#questions.filter((each) => each.right_answer).length;
     return `Practice ${this.#practised + 1} of ${this.#practised + left}`;
   }
@@ -143,6 +145,8 @@ export class Session {
     this.state = reply.is_paused && reply.state === "wait" ? "paused" : reply.state;
     this.progress = reply.progress;
     this.pseudonym = reply.pseudonym;
+    this.finish = reply.finish;
+    this.#of = reply.of;
     this.#stored = reply.answered;
     this.#unsentAtCount = this.unsent;
     for (const entry of this.#outbox.entries) this.#answeredIds.add(entry.question);

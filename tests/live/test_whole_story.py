@@ -101,8 +101,7 @@ def test_from_the_first_visit_to_an_audited_export(installation, moths, visitor,
     def truth_of(image):
         return true_class(path_of(image).removeprefix("images/"))
 
-    link = wait_for(lambda: re.search(r"http\S+/sign-in/\S+", site.log.read_text()), "the link")[0]
-    make_account(owner, link, "chief")
+    make_account(owner, site.sign_in_link(), "chief")
     invite = set_up(owner, moths)
     go(owner, "Go to the overview")
 

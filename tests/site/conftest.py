@@ -83,21 +83,21 @@ class Person:
     def held(self):
         return [question["id"] for question in self.next()["questions"]]
 
-    def answer(self, question, value="agree"):
-        body = {"question": question, "answer": value, "ms": 1200}
+    def answer(self, question, value="agree", ms=1200):
+        body = {"question": question, "answer": value, "ms": ms}
         return self.client.post("/api/v1/work/answers/", body)
 
-    def answer_truthfully(self, question):
+    def answer_truthfully(self, question, ms=1200):
         asked = self.project.questions.get(pk=question)
         is_right = true_class(asked.image.first_path) == asked.proposed.name
-        self.answer(question, "agree" if is_right else "disagree")
+        self.answer(question, "agree" if is_right else "disagree", ms)
 
-    def answer_all(self, value=None):
+    def answer_all(self, value=None, ms=1200):
         """Everything that is on offer without a job being run."""
         answered = []
         while held := self.held():
             for question in held:
-                self.answer(question, value) if value else self.answer_truthfully(question)
+                self.answer(question, value, ms) if value else self.answer_truthfully(question, ms)
             answered += held
         return answered
 

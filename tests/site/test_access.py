@@ -74,6 +74,9 @@ def world(start):
     other = projects.get_or_create("another")
     people["outsider"] = Member(other, "owner")
     image = project.images.first().pk
+    terms = dict.fromkeys(["minutes", "questions", "reward", "price", "at_once", "budget"], 5)
+    campaign = project.campaigns.create(channel="prolific", state="closed", **terms)
+    submission = campaign.submissions.create(status="approved")
     ids = {
         "images": image,
         "image": image,
@@ -87,6 +90,10 @@ def world(start):
         "members": Member(project, "expert", "second").user.memberships.get().pk,
         "invitations": members.invite(project, people["owner"].user, "expert", "")[0].pk,
         "question": question,
+        "campaigns": campaign.pk,
+        "ledger": campaign.pk,
+        "submissions": submission.pk,
+        "bonuses": submission.bonuses.create(amount=1, price=1).pk,
     }
 
     def url(route, project_id=project.pk):

@@ -38,6 +38,7 @@ PAGES += [
     "people/",
     "settings/",
     "preview/",
+    "paid/",
 ]
 LISTS = [
     "images/",

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
 from annotation.api.schema import schema
-from annotation.services import installation, members, workers
+from annotation.channels.link import Link
+from annotation.services import installation, members
 from tests.site.conftest import Member, Person
 
 
@@ -44,7 +45,7 @@ def test_no_request_gives_a_server_error(start, application, pytestconfig):
     member.post("audit/draw/", size=3)
     tokens = {
         False: f"Token {installation.owner_token()}",
-        True: f"Bearer {workers.admit(project, '')}",
+        True: f"Bearer {Link(project).admit({}, '')}",
     }
     api, statuses = schemathesis.openapi.from_dict(schema()), set()
     api.app = application

@@ -182,3 +182,24 @@ def test_an_import_keeps_its_files_when_a_project_with_the_same_is_deleted(
 
     assert Image.objects.count() == 80
     assert all(files.has_original(each.sha256) for each in Image.objects.all())
+
+
+def test_a_failed_import_leaves_no_original_behind(own_folders, owner, pictures):
+    first, second, *_ = pictures.values()
+
+    assert (
+        "only by case"
+        in owner.send("folders", {"Wren/a.jpg": first, "wren/b.jpg": second})["error"]
+    )
+
+    assert not list((own_folders / "files").glob("originals/*/*"))
+
+
+def test_only_a_researchers_table_says_who_may_see_an_image(owner, pictures):
+    owner.send("images", pictures)
+    table = f"path,label,experts_only\n{next(iter(pictures))},wren,%s".encode()
+
+    assert "New classes: wren." in owner.send("labels", {"a.csv": table % b"yes"})["note"]
+    Member(owner.project, "expert").send("labels", {"a.csv": table % b"no"})
+
+    assert Image.objects.filter(experts_only=True).count() == 1

@@ -45,6 +45,7 @@ def test_a_project_with_no_labels_offers_a_varied_set(moths):
     settle()
 
     assert len(named) == 4
+    assert expert.post("queues/seeds/next/")["left"] == 48 - 18
     assert Label.objects.filter(source="model").count() == 80 - 18
     assert evidence.Snapshot(expert.project).state.is_seed.sum() == 18
 
@@ -237,3 +238,62 @@ def test_similar_images_are_mostly_of_the_same_class(expert):
         "similar", "moths", path, "--count", 5
     ).splitlines()
     assert sum(true_class(each["image"]["paths"][0]) == true_class(path) for each in found) >= 3
+
+
+def test_an_audit_takes_a_merged_name_and_a_skip_takes_back_no_verdict(expert):
+    researcher, other = (
+        Member(expert.project, "researcher"),
+        Member(expert.project, "expert", "other"),
+    )
+    first, second, *_ = class_ids(expert).values()
+    names = dict(Label.guessed_in(expert.project).values_list("image", "category__name"))
+    sample = researcher.post("audit/draw/", size=68)["images"]
+
+    expert.post(f"classes/{first}/merge/", into=second)
+    for image in sample:
+        expert.post("queues/audit/decide/", image=image, label=names[image])
+    other.post("queues/audit/decide/", image=sample[0], label="")
+
+    report = researcher.get("audit/report/")
+    assert (report["accuracy"], report["audited"], report["other_names"]) == (1, 68, [])
+
+
+def test_a_stale_page_neither_overrules_a_colleague_nor_revives_a_name(expert):
+    other, (name, category) = (
+        Member(expert.project, "expert", "other"),
+        next(iter(class_ids(expert).items())),
+    )
+    shown = expert.get(f"grids/{category}/")["images"]
+    other.post("verdicts/", images=shown[:1], label="unidentifiable")
+    other.call("patch", f"classes/{category}/", {"name": "renamed"})
+
+    expert.post(f"grids/{category}/confirm/", images=shown)
+
+    assert label_of(expert, shown[0])["status"] == "unidentifiable"
+    assert "no class" in expert.refused(
+        "post", "verdicts/", images=shown, label=name, new_class=False
+    )
+    assert poser("status", "moths", "--json")["classes"] == 4
+
+
+def test_a_chain_of_merges_comes_apart_where_it_was_joined(expert):
+    first, second, third, _ = class_ids(expert).values()
+    seed = Label.trusted_in(expert.project).filter(category=first).first().image_id
+    expert.post(f"classes/{first}/merge/", into=second)
+    expert.post(f"classes/{second}/merge/", into=third)
+    assert label_of(expert, seed)["category"] == third
+
+    expert.post(f"classes/{second}/merge/", into=None)
+
+    assert label_of(expert, seed)["category"] == second
+
+
+def test_an_undo_leaves_the_crowds_questions_alone(start):
+    project = start("--threshold", "0")
+    expert, waiting = Member(project, "expert"), project.questions.filter(state="open")
+    before, image = waiting.count(), waiting.first().image_id
+
+    expert.post("queues/review/decide/", image=image, label=truth(project, image))
+    expert.post("queues/review/undo/", image=image)
+
+    assert waiting.count() == before - 1

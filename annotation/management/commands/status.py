@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from annotation.management.base import PoserCommand, add_json_option
-from annotation.management.wording import audit_sentence
+from annotation.management.wording import audit_sentence, campaign_sentence
 from annotation.models import Project
 from annotation.services import projects, status
 
@@ -41,9 +41,10 @@ def _lines(summary: dict[str, Any]) -> dict[str, str]:
         "Round": summary["round"]
         and "{round}, with {questions_left:,} questions left".format(**summary),
         "Answers": "{answers:,}; workers: {workers:,}".format(**summary),
-        "Spent": f"${summary['spent_usd'] - on_experts:,.2f} on the crowd"
+        "Spent": f"${summary['link_spent_usd']:,.2f} through the link"
         + ("" if budget is None else f" of ${budget:,.2f}")
         + (f"; ${on_experts:,.2f} on experts of ${for_experts:,.2f}" if for_experts else ""),
+        "Paid": " ".join(map(campaign_sentence, summary["campaigns"])),
         "Accuracy": estimate and f"{estimate:.1%} by the model's own estimate, which is no audit",
         "Audit": summary["audit"] and audit_sentence(summary["audit"]),
         "Unknown": summary["unknown"]

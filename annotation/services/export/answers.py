@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from django.db.models import OuterRef, Subquery
+from django.db.models.functions import Coalesce
 
 from annotation.models import ImagePath, Project
 from annotation.models.work import pseudonym
@@ -11,7 +12,7 @@ from annotation.services.export.labels import Selection
 
 _HEADER = (
     *("task", "worker", "label", "path", "proposed_class"),
-    *("purpose", "round", "ms", "answered_at", "worker_excluded"),
+    *("purpose", "round", "ms", "answered_at", "worker_excluded", "verified"),
 )
 
 
@@ -31,6 +32,7 @@ def as_csv(project: Project, selection: Selection) -> Iterator[bytes]:
         "ms",
         "created_at",
         "assignment__worker__is_excluded",
+        Coalesce("assignment__visit__is_confirmed", True),
     )
     return tables.csv_chunks(
         _HEADER,
@@ -44,7 +46,8 @@ def as_csv(project: Project, selection: Selection) -> Iterator[bytes]:
                 *rest,
                 at.isoformat(timespec="seconds"),
                 out,
+                verified,
             )
-            for worker, value, path, name, *rest, at, out in rows.iterator()
+            for worker, value, path, name, *rest, at, out, verified in rows.iterator()
         ),
     )

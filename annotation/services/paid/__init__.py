@@ -1,0 +1,1 @@
+"""Paid crowds: the offer, the ledger, and keeping both in step with a marketplace."""

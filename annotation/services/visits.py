@@ -1,0 +1,61 @@
+"""A visit is one batch of questions that ends in a payment, a code or a redirect."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.crypto import constant_time_compare, salted_hmac
+
+from annotation.models import Assignment, Project, Visit, Worker
+from annotation.services import schedule
+
+# Nobody who is owed for a task waits longer than this for a question.
+LONGEST_WAIT = timedelta(seconds=60)
+
+
+def token(visit: Visit) -> str:
+    """The same each time, so that a second tab signs nobody out; it dies with the worker's own."""
+    secret = f"{visit.pk} {visit.receipt} {visit.worker.token_hash}"
+    return f"{visit.pk}.{salted_hmac('visit', secret, algorithm='sha256').hexdigest()}"
+
+
+def with_token(given: str) -> Visit | None:
+    number = given.partition(".")[0]
+    living = Visit.objects.exclude(worker__project__state=Project.State.DELETED)
+    if not (number.isascii() and number.isdecimal() and len(number) < 19):
+        return None
+    visit = living.select_related("worker__project", "campaign").filter(pk=number).first()
+    return visit if visit and constant_time_compare(token(visit), given) else None
+
+
+def room(visit: Visit) -> int:
+    """How many more questions it may be given."""
+    if visit.ended_at or visit.is_over:
+        return 0
+    return max(0, visit.size - visit.assignments.exclude(state=Assignment.State.RELEASED).count())
+
+
+def done(visit: Visit) -> int:
+    return visit.assignments.filter(state__in=Assignment.DONE).count()
+
+
+@transaction.atomic
+def note_progress(visit: Visit, *, has_questions: bool) -> None:
+    """Ends it when the batch is done, or no more will come: whoever began can finish."""
+    worker, project, now = visit.worker, visit.worker.project, timezone.now()
+    if visit.ended_at or visit.is_over or (has_questions and not visit.waiting_since):
+        return
+    # Someone on the link who has done nothing is owed nothing, and can come back.
+    is_owed = bool(visit.campaign_id or worker.answered)
+    has_waited = bool(visit.waiting_since and now - visit.waiting_since >= LONGEST_WAIT)
+    is_hopeless = has_waited or worker.is_excluded or project.state not in Project.ACTIVE_STATES
+    if has_questions:
+        visit.waiting_since = None
+    elif not room(visit) or (is_owed and is_hopeless) or project.state == Project.State.FINISHED:
+        visit.ended_at = now
+        if has_waited and visit.campaign_id and schedule.has_ready(project, 1):
+            # They have judged all that there is, and would be paid to wait again.
+            Worker.objects.filter(pk=worker.pk).update(is_barred=True)
+    else:
+        visit.waiting_since = visit.waiting_since or now
+    visit.save(update_fields=["waiting_since", "ended_at"])
