@@ -77,7 +77,7 @@ class ByImageAdmin(ReadOnlyAdmin):
         return super().get_queryset(request).prefetch_related("image__paths")
 
     def path(self, row: models.Label | models.Verdict | models.Question | models.AuditItem) -> str:
-        return row.image.first_path
+        return row.image.first_path if row.image else ""
 
 
 @admin.register(models.Label)
@@ -137,6 +137,7 @@ class InvitationAdmin(ReadOnlyAdmin):
 
 
 for model, columns in {
+    models.Attribute: ["name", "project", "state", "reason"],
     models.Membership: ["user", "project", "role"],
     models.Import: ["id", "project", "kind", "state", "error"],
     models.Report: ["image", "project", "reason", "is_open"],

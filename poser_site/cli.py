@@ -21,6 +21,7 @@ usage: poser COMMAND [OPTIONS]
   audit      Measure the labels' accuracy on a random sample
   export     Write a label for every image
   predict    Run a project's classifier on new images
+  detect     Run a part detector on new images
   simulate   Run the loop with a simulated crowd
   simulate-detector
              Grow a part detector with a simulated crowd

@@ -1,5 +1,6 @@
 import csv
 import os
+import random
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,11 +8,14 @@ from pathlib import Path
 import pytest
 from django.conf import settings as django_settings
 from hypothesis import settings
+from PIL import Image
 
 from tests.support import BACKBONE, Installation
 from training.features.library import Library
 from training.simulation.datasets import Dataset
-from training.specimens import SPECIES, draw_collection
+from training.specimens import SPECIES, draw_bark, draw_collection, draw_moth
+
+TINTS = {"red": (255, 0, 0), "blue": (0, 60, 255)}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -69,3 +73,22 @@ def chromium_path():
         missing = pytest.fail if os.environ.get("CI") else pytest.skip
         missing("Install Chromium (apt-get install chromium), or name it in POSER_CHROMIUM.")
     return found
+
+
+@pytest.fixture(scope="session")
+def tinted(tmp_path_factory):
+    """Moths of two tints, each somewhere on bark, and one image too small to search."""
+    place, rng, rows = tmp_path_factory.mktemp("tinted"), random.Random(0), []
+    moths = [draw_moth("eyespot", rng).crop((84, 84, 364, 364)) for _ in range(3)]
+    for name, tint in TINTS.items():
+        (place / "images" / name).mkdir(parents=True)
+        for number in range(14):
+            scene, side = draw_bark(rng).resize((320, 240)), rng.randint(90, 130)
+            x, y = rng.randrange(320 - side), rng.randrange(240 - side)
+            moth = rng.choice(moths).resize((side, side))
+            scene.paste(Image.blend(moth, Image.new("RGB", moth.size, tint), 0.4), (x, y))
+            scene.save(place / "images" / name / f"{number}.jpg")
+            rows.append(f"{name}/{number}.jpg,{x},{y},{side},{side}\n")
+    Image.new("RGB", (8, 8)).save(place / "images" / "blue" / "speck.png")
+    (place / "boxes.csv").write_text("path,x,y,width,height\n" + "".join(rows))
+    return place

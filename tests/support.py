@@ -13,7 +13,10 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import requests
+
+from training.detectors.boxes import iou
 
 BACKBONE = "resnet18.a1_in1k"
 PATIENCE = 180
@@ -137,11 +140,14 @@ class ScriptedWorker:
 
     def answer(self, question):
         known = self.look_up(question)
-        is_right = true_class(known["image_path"]) == known["proposed_class"]
+        is_right = self.believes(true_class(known["image_path"]) == known["proposed_class"])
         self._post(
             "answers", question=question["id"], answer="agree" if is_right else "disagree", ms=900
         )
         self.acknowledged[question["id"]] = known
+
+    def believes(self, is_right):
+        return is_right
 
     def work(self, answers=None):
         """Until the project is done, or this many answers are in."""
@@ -158,3 +164,15 @@ class ScriptedWorker:
         )
         reply.raise_for_status()
         return reply.json()
+
+
+def true_boxes(tinted):
+    rows = read_csv(tinted / "boxes.csv")
+    return {row.pop("path"): [int(each) for each in row.values()] for row in rows}
+
+
+def is_red_moth(boxes, path, box):
+    """As a careful person would judge a patch."""
+    return bool(
+        path and path.startswith("red/") and iou(np.array(boxes[path]), np.array(box)) >= 0.3
+    )

@@ -43,6 +43,26 @@ def open_image(content: bytes, at_least: int) -> Image.Image:
     return image
 
 
+def upright_size(content: bytes) -> tuple[int, int]:
+    """From the header alone."""
+    stored = Image.open(io.BytesIO(content), formats=FORMATS)
+    # Pillow's TIFF reader reports the upright size by itself.
+    is_turned = stored.format != "TIFF" and stored.getexif().get(Base.Orientation) in (5, 6, 7, 8)
+    return (stored.height, stored.width) if is_turned else stored.size
+
+
+def enlarged(content: bytes, box: Sequence[int], side: int) -> Image.Image:
+    """A box (x, y, width, height) in pixels of the upright image, `side` pixels long."""
+    size, (corner, extent) = np.array(upright_size(content)), np.reshape(box, (2, 2))
+    scale = side / extent.max()
+    image = open_image(content, at_least=int(min(size.min() * scale, MAX_PIXELS)) + 1)
+    region = np.concatenate([corner, corner + extent]) * np.tile(image.size / size, 2)
+    width, height = np.maximum(1, extent * scale).round().astype(int).tolist()
+    return image.resize(
+        (width, height), Image.Resampling.BICUBIC, tuple(np.minimum(region, image.size * 2))
+    )
+
+
 def plain_copy(content: bytes, *, keep_position: bool) -> tuple[bytes, str]:
     """A file that any loader sees as Poser does, and its suffix: the original, if that will do."""
     stored = Image.open(io.BytesIO(content), formats=FORMATS)

@@ -9,7 +9,8 @@ import numpy as np
 from training.arrays import Ints
 from training.classifier import NO_LABEL
 from training.practice import practice_questions
-from training.state import BUDGET_SPENT, Beliefs, Plan, State, Strategy
+from training.settings import BUDGET_SPENT
+from training.state import Beliefs, Plan, State, Strategy
 from training.support import Question, SupportSets
 
 _SUPPORT, _ORDER = 1, 2

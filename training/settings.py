@@ -20,3 +20,4 @@ class Settings:
 
 # The one reason to stop that the site undoes by itself.
 NEEDS_NEW_WORKERS = "More answers from these workers would no longer help; a new one reopens it."
+BUDGET_SPENT = "The budget is spent."

@@ -153,6 +153,3 @@ class Strategy(Protocol[Believed]):
     def believe(self, state: State) -> Believed: ...
 
     def plan(self, state: State, beliefs: Believed) -> Plan: ...
-
-
-BUDGET_SPENT = "The budget is spent."

@@ -22,7 +22,7 @@ from training.money import MOST_DOLLARS, parse_usd, usd
 
 MOST_IDS = 1000
 LONGEST_MS = 2**31 - 1
-NOT_YET = OpenApiResponse(description="The labels are being refitted. Repeat this at `Location`.")
+NOT_YET = OpenApiResponse(description="It is being worked out. Repeat this at `Location`.")
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
@@ -74,6 +74,13 @@ def done() -> Response:
     return Response(status=status.HTTP_204_NO_CONTENT)
 
 
+class BoxSerializer(serializers.Serializer):
+    x = serializers.FloatField()
+    y = serializers.FloatField()
+    width = serializers.FloatField()
+    height = serializers.FloatField()
+
+
 class AskedAtSerializer(serializers.Serializer):
     asked_at = serializers.DateTimeField(default=None, help_text="Set in a 202 reply's `Location`.")
 
@@ -82,7 +89,7 @@ class ProjectViewSet(GenericViewSet):
     """`role` is needed to read, and `write_role`, if it is set, for the rest."""
 
     lookup_value_converter = "int"
-    project_kwarg = "project_id"
+    project_path = "project"
     role: Role = Role.RESEARCHER
     write_role: Role | None = None
     project: Project
@@ -90,22 +97,27 @@ class ProjectViewSet(GenericViewSet):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        if self.project_kwarg in kwargs:
+        if "project_id" in kwargs:
             needed = self.role if request.method in SAFE_METHODS else self.write_role or self.role
-            self.project, self.own_role = access.enter(
-                request.user, kwargs[self.project_kwarg], needed
-            )
+            self.project, self.own_role = access.enter(request.user, kwargs["project_id"], needed)
 
     def get_queryset(self) -> Any:
         # The schema is made with no project, and needs the model alone.
         return self.rows() if hasattr(self, "project") else super().get_queryset()
 
     def rows(self) -> Any:
-        return super().get_queryset().filter(project=self.project).order_by("pk")
+        return super().get_queryset().filter(**{self.project_path: self.project}).order_by("pk")
 
     @property
     def user(self) -> User:
         return cast(User, self.request.user)
+
+    def ask_again(self, why: str, **added: str) -> Response:
+        query = urlencode({**self.request.query_params.dict(), **added})
+        headers = {"Location": self.request.build_absolute_uri(f"?{query}"), "Retry-After": "1"}
+        return Response(
+            {"detail": f"{why} Ask again at Location."}, status.HTTP_202_ACCEPTED, headers=headers
+        )
 
     def wait_for_labels(self) -> Response | None:
         """A reply that says to ask again, unless the labels take in all of the evidence."""
@@ -113,12 +125,6 @@ class ProjectViewSet(GenericViewSet):
         now = timezone.now()
         if freshness.labels_cover(self.project, asked_at):
             return None
-        query = {**self.request.query_params.dict(), "asked_at": (asked_at or now).isoformat()}
-        return Response(
-            {"detail": "The labels are being brought up to date. Ask again at Location."},
-            status.HTTP_202_ACCEPTED,
-            headers={
-                "Location": self.request.build_absolute_uri(f"?{urlencode(query)}"),
-                "Retry-After": "1",
-            },
+        return self.ask_again(
+            "The labels are being refitted.", asked_at=(asked_at or now).isoformat()
         )

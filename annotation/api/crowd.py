@@ -53,8 +53,8 @@ class WorkersView(mixins.ListModelMixin, mixins.RetrieveModelMixin, ProjectViewS
 class StoredAnswerSerializer(serializers.ModelSerializer):
     question = serializers.UUIDField(source="assignment.question_id")
     worker = serializers.IntegerField(source="assignment.worker_id")
-    image = serializers.IntegerField(source="assignment.image_id")
-    proposed_class = serializers.CharField(source="assignment.proposed.name")
+    image = serializers.IntegerField(source="assignment.image_id", allow_null=True)
+    proposed_class = serializers.CharField(source="assignment.proposed.name", allow_null=True)
 
     class Meta:
         model = Answer
@@ -65,6 +65,7 @@ class StoredAnswerSerializer(serializers.ModelSerializer):
             "image",
             "proposed_class",
             "value",
+            "clicked",
             "ms",
             "created_at",
         ]

@@ -176,10 +176,8 @@ class GridsView(ProjectViewSet):
     @action(["post"], True)
     def confirm(self, request: Request, **_: int) -> Response:
         """Labels many images at once with this class, unless an expert has labelled them since."""
-        given = valid(GridSerializer, request.data)
-        return _added(
-            workbench.confirm(self.get_object(), self.user, given["images"], given["shown"])
-        )
+        category, given = self.get_object(), valid(GridSerializer, request.data)
+        return _added(workbench.confirm(category, self.user, given["images"], given["shown"]))
 
 
 class ClusterSerializer(serializers.Serializer):

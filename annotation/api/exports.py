@@ -16,9 +16,20 @@ from annotation.api.base import NOT_YET, AskedAtSerializer, ProjectViewSet, vali
 from annotation.api.negotiation import FileReplies
 from annotation.models import Label, Status
 from annotation.services import export
+from annotation.services.detectors import results
+from training.detectors.settings import LEAST_SCORE
 
 
-class SelectionSerializer(AskedAtSerializer):
+class ScoreSerializer(serializers.Serializer):
+    min_score = serializers.FloatField(
+        min_value=0, max_value=1, default=LEAST_SCORE, help_text="Of a box."
+    )
+
+
+class SelectionSerializer(AskedAtSerializer, ScoreSerializer):
+    attribute = serializers.CharField(
+        max_length=200, default="", help_text="Its name; all if none."
+    )
     min_confidence = serializers.FloatField(min_value=0, max_value=1, default=0)
     source = serializers.ChoiceField(Label.Source.values, default="")  # type: ignore[assignment]
     status = serializers.ChoiceField(Status.values, default="")
@@ -38,12 +49,17 @@ class ExportsView(ProjectViewSet):
         responses={(200, "*/*"): OpenApiTypes.BINARY, 202: NOT_YET},
     )
     def retrieve(self, request: Request, kind: str, **_: int) -> HttpResponseBase:
-        """Labels as `csv` or `jsonl`; class `folders` in a zip; `answers`; the `classifier`."""
+        """Labels as `csv` or `jsonl`; class `folders` in a zip; `answers`; the `classifier`.
+
+        A detector's boxes as `coco` or `boxes` (CSV), and the `detector` itself.
+        """
         if (chosen := export.FORMATS.get(kind)) is None:
             raise NotFound(f"The formats are: {', '.join(export.FORMATS)}.")
         given = valid(SelectionSerializer, request.query_params)
-        if chosen.needs_current_labels and (not_yet := self.wait_for_labels()):
+        if chosen.needs == "labels" and (not_yet := self.wait_for_labels()):
             return not_yet
+        if chosen.needs == "detectors" and not results.are_current(self.project):
+            return self.ask_again("The detectors are being refitted.")
         selection = export.Selection(
             **{each.name: given[each.name] for each in fields(export.Selection)}
         )

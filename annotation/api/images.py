@@ -9,16 +9,18 @@ from django.utils.http import content_disposition_header
 from django_filters.utils import translate_validation
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from rest_framework import mixins, serializers, status
+from rest_framework import mixins, serializers
 from rest_framework.decorators import action
 from rest_framework.generics import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotation.api.base import NOT_YET, ProjectViewSet, valid
+from annotation.api.base import NOT_YET, BoxSerializer, ProjectViewSet, valid
 from annotation.api.negotiation import FileReplies
 from annotation.models import Image, Label, Role
 from annotation.services import facts, files, freshness, gallery, history, likeness
+from training.detectors.boxes import whole_box
+from training.images import upright_size
 
 _JPEG = {(200, "image/jpeg"): OpenApiTypes.BINARY}
 
@@ -44,6 +46,10 @@ class ImageSerializer(serializers.ModelSerializer):
 class SimilarSerializer(serializers.Serializer):
     image = ImageSerializer()
     similarity = serializers.FloatField()
+
+
+class WholeSerializer(serializers.Serializer):
+    whole = serializers.BooleanField(default=False, help_text="Not cut to its subject's box.")
 
 
 class CountSerializer(serializers.Serializer):
@@ -95,10 +101,7 @@ class ImagesView(mixins.ListModelMixin, mixins.RetrieveModelMixin, ProjectViewSe
         found = likeness.similar(self.project, self.get_object().pk, count)
         if found is None:
             freshness.analysis(self.project)
-            again = {"Location": request.build_absolute_uri(), "Retry-After": "1"}
-            return Response(
-                {"detail": "The images are being read."}, status.HTTP_202_ACCEPTED, headers=again
-            )
+            return self.ask_again("The images are being read.")
         images = gallery.in_order(self.project, self.own_role, found)
         rows = [{"image": each, "similarity": found[each.pk]} for each in images]
         return Response(SimilarSerializer(rows, many=True).data)
@@ -107,13 +110,25 @@ class ImagesView(mixins.ListModelMixin, mixins.RetrieveModelMixin, ProjectViewSe
     @action(["get"], True, content_negotiation_class=FileReplies)
     def thumbnail(self, request: Request, pk: int, **_: int) -> HttpResponse:
         """Up to 400 pixels, with no metadata."""
-        return _jpeg(files.thumbnail(self._subject(pk)))
+        return _jpeg(files.thumbnail(self._any(pk).subject_sha256))
 
-    @extend_schema(responses=_JPEG)
+    @extend_schema(parameters=[WholeSerializer], responses=_JPEG)
     @action(["get"], True, content_negotiation_class=FileReplies)
     def picture(self, request: Request, pk: int, **_: int) -> HttpResponse:
         """As workers see it."""
-        return _jpeg(files.rendition(self._subject(pk)))
+        image, is_whole = self._any(pk), valid(WholeSerializer, request.query_params)["whole"]
+        return _jpeg(files.rendition(image.sha256 if is_whole else image.subject_sha256))
+
+    @extend_schema(parameters=[BoxSerializer], responses=_JPEG)
+    @action(["get"], True, "patch", "patch", content_negotiation_class=FileReplies)
+    def patch_of(self, request: Request, pk: int, **_: int) -> HttpResponse:
+        """A box, in pixels of the upright original."""
+        digest, box = (
+            self._any(pk).sha256,
+            list(valid(BoxSerializer, request.query_params).values()),
+        )
+        size = upright_size(files.read_original(digest))
+        return _jpeg(files.patch(self.project.pk, digest, *whole_box(box, size, "the image")))
 
     @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
     @action(["get"], True, role=Role.RESEARCHER, content_negotiation_class=FileReplies)
@@ -127,8 +142,8 @@ class ImagesView(mixins.ListModelMixin, mixins.RetrieveModelMixin, ProjectViewSe
             headers={"Content-Disposition": content_disposition_header(True, name)},
         )
 
-    def _subject(self, pk: int) -> str:
-        return str(get_object_or_404(self.project.images, pk=pk).subject_sha256)
+    def _any(self, pk: int) -> Image:
+        return get_object_or_404(self.project.images.all(), pk=pk)
 
 
 def _jpeg(content: bytes) -> HttpResponse:

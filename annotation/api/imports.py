@@ -2,16 +2,23 @@
 
 from typing import Any
 
+from django.http import HttpResponse
+from django.utils.http import content_disposition_header
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers, status
 from rest_framework.decorators import action
+from rest_framework.generics import get_object_or_404
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotation.api.base import ProjectViewSet, done, valid
+from annotation.api.base import ProjectViewSet, done, id_field, valid
+from annotation.api.exports import ScoreSerializer
+from annotation.api.negotiation import FileReplies
 from annotation.models import Import, Job, Role
-from annotation.services import access, activity, uploads
+from annotation.services import access, activity, export, uploads
+from annotation.services.detectors import results, searches
 
 _SEEDS = (Import.Kind.FOLDERS, Import.Kind.LABELS)
 
@@ -22,12 +29,15 @@ class SkippedSerializer(serializers.Serializer):
 
 
 class ImportSerializer(serializers.ModelSerializer):
+    attribute = id_field(
+        source="attribute_id", required=False, allow_null=True, help_text="For a search."
+    )
     skipped = SkippedSerializer(many=True, read_only=True)
 
     class Meta:
         model = Import
         read_only_fields = ["id", "state", "added", "labelled", "skipped", "note", "error"]
-        fields = ["kind", *read_only_fields]
+        fields = ["kind", "attribute", *read_only_fields]
 
 
 class FilesSerializer(serializers.Serializer):
@@ -48,6 +58,10 @@ class FilesSerializer(serializers.Serializer):
         return {"sent": list(zip(paths, given["file"], strict=True)), "offset": given["offset"]}
 
 
+class BoxesSerializer(ScoreSerializer):
+    kind = serializers.ChoiceField(["coco", "boxes"], default="coco")
+
+
 @extend_schema(tags=["Imports"])
 class ImportsView(mixins.ListModelMixin, mixins.RetrieveModelMixin, ProjectViewSet):
     """An import is begun, sent its files, and started. It ends as `done` or `failed`."""
@@ -62,9 +76,13 @@ class ImportsView(mixins.ListModelMixin, mixins.RetrieveModelMixin, ProjectViewS
 
     def create(self, request: Request, **_: int) -> Response:
         """Begins an import. Experts may send seeds, as `folders` or `labels`."""
-        kind = valid(ImportSerializer, request.data).get("kind", Import.Kind.IMAGES)
+        given = valid(ImportSerializer, request.data)
+        kind, attribute = given.get("kind", Import.Kind.IMAGES), None
         access.require(self.own_role, Role.EXPERT if kind in _SEEDS else Role.RESEARCHER)
-        batch = self.project.imports.create(kind=kind, sender=self.user)
+        if kind == Import.Kind.SEARCH:
+            attribute = get_object_or_404(self.project.attributes, pk=given.get("attribute_id"))
+            results.are_current(self.project)
+        batch = self.project.imports.create(kind=kind, sender=self.user, attribute=attribute)
         return Response(ImportSerializer(batch).data, status.HTTP_201_CREATED)
 
     @extend_schema(request=FilesSerializer, responses={204: None})
@@ -80,6 +98,20 @@ class ImportsView(mixins.ListModelMixin, mixins.RetrieveModelMixin, ProjectViewS
         """Takes the files in, or tries again after a failure."""
         uploads.start(self.get_object())
         return self.retrieve(request)
+
+    @extend_schema(parameters=[BoxesSerializer], responses={(200, "*/*"): OpenApiTypes.BINARY})
+    @action(["get"], True, role=Role.RESEARCHER, content_negotiation_class=FileReplies)
+    def boxes(self, request: Request, **_: int) -> HttpResponse:
+        """What a `search` found."""
+        batch, given = self.get_object(), valid(BoxesSerializer, request.query_params)
+        found, chosen = searches.found_in(batch), export.FORMATS[given["kind"]]
+        write = export.boxes.coco if given["kind"] == "coco" else export.boxes.table
+        headers = {"Content-Disposition": content_disposition_header(True, chosen.file_name)}
+        return HttpResponse(
+            write({batch.attribute.name: found}, given["min_score"]),
+            chosen.content_type,
+            headers=headers,
+        )
 
     def destroy(self, request: Request, **_: int) -> Response:
         """Forgets an import, and any files that wait. What it added to the project stays."""

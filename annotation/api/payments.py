@@ -60,13 +60,6 @@ class TermsSerializer(CashBudgetSerializer):
     )
 
 
-class CampaignRows(ProjectViewSet):
-    project_path = "campaign__project"
-
-    def rows(self) -> Any:
-        return self.queryset.filter(**{self.project_path: self.project}).order_by("pk")  # type: ignore[union-attr]
-
-
 @extend_schema(tags=["Paid crowds"], responses=OpenApiTypes.OBJECT)
 class CampaignsView(ProjectViewSet):
     queryset = Campaign.objects.all()
@@ -148,11 +141,12 @@ class BonusSerializer(serializers.ModelSerializer):
 
 
 @extend_schema(tags=["Paid crowds"])
-class SubmissionsView(mixins.ListModelMixin, CampaignRows):
+class SubmissionsView(mixins.ListModelMixin, ProjectViewSet):
     """What was handed in. One with a `doubt` waits for a researcher."""
 
     queryset = Submission.objects.select_related("visit")
     serializer_class = SubmissionSerializer
+    project_path = "campaign__project"
     filterset_fields = ["status"]
 
     @extend_schema(request=RulingSerializer, responses={204: None})
@@ -182,7 +176,7 @@ class OutcomeSerializer(serializers.Serializer):
 
 
 @extend_schema(tags=["Paid crowds"])
-class BonusesView(mixins.ListModelMixin, CampaignRows):
+class BonusesView(mixins.ListModelMixin, ProjectViewSet):
     """Bonuses, in cents. An `unknown` one may have been paid, and is never sent again."""
 
     queryset = Bonus.objects.all()
@@ -214,9 +208,10 @@ class EntrySerializer(serializers.ModelSerializer):
 
 
 @extend_schema(tags=["Paid crowds"])
-class LedgerView(mixins.ListModelMixin, CampaignRows):
+class LedgerView(mixins.ListModelMixin, ProjectViewSet):
     """Every change to what is reserved and spent, in cents with fees."""
 
     queryset = Entry.objects.all()
     serializer_class = EntrySerializer
+    project_path = "campaign__project"
     filterset_fields = ["kind"]

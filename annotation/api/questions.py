@@ -1,5 +1,7 @@
 """A question as its researchers may see it."""
 
+from typing import Any
+
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
@@ -11,9 +13,11 @@ from annotation.services import access
 class QuestionSerializer(serializers.ModelSerializer):
     project = serializers.CharField(source="project.name")
     round = serializers.IntegerField(source="round.number", allow_null=True)
-    model_version = serializers.IntegerField(source="classifier_id")
-    image_path = serializers.CharField(source="image.first_path")
-    proposed_class = serializers.CharField(source="proposed.name")
+    model_version = serializers.IntegerField(source="classifier_id", allow_null=True)
+    image_path = serializers.CharField(source="image.first_path", allow_null=True)
+    proposed_class = serializers.CharField(source="proposed.name", allow_null=True)
+    attribute = serializers.CharField(source="grid.step.attribute.name", allow_null=True)
+    patches = serializers.SerializerMethodField()
     rival_classes = serializers.SerializerMethodField()
     group_a = serializers.SerializerMethodField()
     group_b = serializers.SerializerMethodField()
@@ -35,11 +39,23 @@ class QuestionSerializer(serializers.ModelSerializer):
             "group_a",
             "group_b",
             "outline",
+            "attribute",
+            "patches",
         ]
 
     def get_rival_classes(self, question: Question) -> list[str]:
         categories = Category.objects.in_bulk(question.rivals)
         return [categories[each].name for each in question.rivals if each in categories]
+
+    def get_patches(self, question: Question) -> list[dict[str, Any]]:
+        """A grid's. `known` is the truth of a hidden check; a background image has no `path`."""
+        tiles = question.grid.tiles if question.grid else []
+        paths = question.project.paths.filter(image__sha256__in=[patch[0] for patch, *_ in tiles])
+        path_of = dict(paths.order_by("-path").values_list("image__sha256", "path"))
+        return [
+            {"path": path_of.get(digest), "box": box, "known": known}
+            for (digest, *box), _, known in tiles
+        ]
 
     def get_group_a(self, question: Question) -> list[str]:
         return _paths(question.group_a)

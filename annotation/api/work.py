@@ -1,6 +1,6 @@
 """The calls that a worker's browser makes."""
 
-from typing import cast
+from typing import Any, cast
 
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
@@ -41,14 +41,26 @@ class SessionSerializer(serializers.Serializer):
 
 class AnswerSerializer(serializers.Serializer):
     question = serializers.UUIDField()
-    answer = serializers.ChoiceField(Answer.Value.values)
+    answer = serializers.ChoiceField(["agree", "disagree", "idk"], required=False)
+    clicked = serializers.ListField(
+        child=serializers.IntegerField(min_value=0),
+        max_length=1000,
+        required=False,
+        help_text="For a grid: the places of the patches that do not match.",
+    )
     ms = Milliseconds()
+
+    def validate(self, given: dict[str, Any]) -> dict[str, Any]:
+        if ("answer" in given) == ("clicked" in given):
+            raise serializers.ValidationError({"answer": "Give this, or `clicked` for a grid."})
+        clicked = sorted(set(given["clicked"])) if "clicked" in given else None
+        return {"answer": Answer.Value.MARKED, **given, "clicked": clicked}
 
 
 class ComplaintSerializer(serializers.Serializer):
     question = serializers.UUIDField()
     picture = serializers.IntegerField(
-        min_value=0, default=0, help_text="0 is the query; Group A and Group B follow."
+        min_value=0, default=0, help_text="Counted from 0, in the order that they came."
     )
     reason = serializers.ChoiceField(Report.Reason.values)
     note = serializers.CharField(max_length=500, allow_blank=True, default="")
@@ -101,7 +113,9 @@ class AnswersView(WorkerView):
     def post(self, request: Request) -> Response:
         """Stores an answer for good. Sending it again changes nothing."""
         given = valid(AnswerSerializer, request.data)
-        work.record_answer(self.worker, given["question"], given["answer"], given["ms"])
+        work.record_answer(
+            self.worker, given["question"], given["answer"], given["ms"], given["clicked"]
+        )
         return Response({"stored": True})
 
 

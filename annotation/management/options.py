@@ -7,6 +7,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from training.detectors.settings import LEAST_SCORE
 from training.errors import PoserError
 from training.features.names import absolute_name
 from training.money import parse_cents, parse_usd
@@ -61,6 +62,12 @@ def add_backbone_option(parser: Any) -> None:
         action="append",
         type=absolute_name,
         help="a timm name or a folder of weights; repeat it to weigh several",
+    )
+
+
+def add_score_option(parser: CommandParser) -> None:
+    parser.add_argument(
+        "--min-score", type=share, default=LEAST_SCORE, help=f"of a box (default: {LEAST_SCORE})"
     )
 
 

@@ -1,4 +1,5 @@
 from annotation.models.audits import Audit, AuditItem, AuditVerdict
+from annotation.models.detectors import Attribute, Background, Exemplar, Grid, Step
 from annotation.models.images import Category, Claim, Image, ImagePath, Referral, Status, Verdict
 from annotation.models.imports import Import, Piece
 from annotation.models.jobs import Job
@@ -15,9 +16,11 @@ __all__ = [
     "Analysis",
     "Answer",
     "Assignment",
+    "Attribute",
     "Audit",
     "AuditItem",
     "AuditVerdict",
+    "Background",
     "Belief",
     "Bonus",
     "Budget",
@@ -26,6 +29,8 @@ __all__ = [
     "Claim",
     "Classifier",
     "Entry",
+    "Exemplar",
+    "Grid",
     "Image",
     "ImagePath",
     "Import",
@@ -42,6 +47,7 @@ __all__ = [
     "Role",
     "Round",
     "Status",
+    "Step",
     "Submission",
     "Tuning",
     "Verdict",

@@ -1,5 +1,6 @@
 from django.contrib.auth.models import User
 from django.db import models
+from django.db.models import Q
 
 from annotation.models.projects import Project
 
@@ -42,6 +43,14 @@ class Image(models.Model):
 
     def __str__(self) -> str:
         return self.sha256[:12]
+
+    @classmethod
+    def hidden_in(cls, project: Project) -> models.QuerySet["Image"]:
+        """Those for experts only, with the rest of their groups."""
+        own = project.images.filter(experts_only=True)
+        in_group = Q(group__in=own.exclude(group="").values("group"))
+        in_burst = Q(group="", burst__in=own.filter(group="").exclude(burst="").values("burst"))
+        return project.images.filter(Q(experts_only=True) | in_group | in_burst)
 
     @property
     def first_path(self) -> str:

@@ -1,6 +1,7 @@
 from django.contrib.auth.models import User
 from django.db import models
 
+from annotation.models.detectors import Attribute
 from annotation.models.projects import Project
 
 
@@ -12,6 +13,8 @@ class Import(models.Model):
         FOLDERS = "folders", "Seeds in class folders"
         LABELS = "labels", "A table of labels"
         FACTS = "facts", "A table of groups, boxes or other columns"
+        BACKGROUNDS = "backgrounds", "Images with none of the attributes"
+        SEARCH = "search", "Images to run a detector on"
 
     class State(models.TextChoices):
         RECEIVING = "receiving"
@@ -21,7 +24,10 @@ class Import(models.Model):
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="imports")
     sender = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
-    kind = models.CharField(max_length=10, choices=Kind, default=Kind.IMAGES)
+    attribute = models.ForeignKey(
+        Attribute, models.CASCADE, null=True, related_name="+", help_text="Of a search."
+    )
+    kind = models.CharField(max_length=20, choices=Kind, default=Kind.IMAGES)
     state = models.CharField(max_length=10, choices=State, default=State.RECEIVING, db_index=True)
     added = models.PositiveIntegerField(default=0)
     labelled = models.PositiveIntegerField(default=0)

@@ -16,6 +16,7 @@ class Job(models.Model):
         ANALYSIS = "analysis"
         DELETION = "deletion"
         PAYMENTS = "payments"
+        DETECTORS = "detectors"
 
     class State(models.TextChoices):
         QUEUED = "queued"

@@ -45,6 +45,9 @@ class Project(models.Model):
     name = models.CharField(max_length=100, unique=True)
     state = models.CharField(max_length=10, choices=State, default=State.DRAFT)
     reason = models.TextField(blank=True, help_text="Why it finished or failed.")
+    is_labelling = models.BooleanField(
+        default=True, help_text="If not, it runs for its detectors alone."
+    )
     invite = models.CharField(max_length=64, unique=True, default=new_invite)
     noun = models.CharField(
         max_length=40, default="specimen", help_text="What one image shows: bird, pollen grain."

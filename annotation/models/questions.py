@@ -1,7 +1,9 @@
 import uuid
 
 from django.db import models
+from django.db.models import Q
 
+from annotation.models.detectors import Grid
 from annotation.models.images import Category, Image
 from annotation.models.labels import Classifier
 from annotation.models.projects import Project
@@ -33,6 +35,7 @@ class Question(models.Model):
 
     class Kind(models.TextChoices):
         VERIFY = "verify"
+        GRID = "grid"  # it has a grid, and no image, class or groups
 
     class Purpose(models.TextChoices):
         REAL = "real"
@@ -55,18 +58,19 @@ class Question(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     project = models.ForeignKey(Project, models.CASCADE, related_name="questions", db_index=False)
     round = models.ForeignKey(Round, models.CASCADE, related_name="questions", null=True)
-    classifier = models.ForeignKey(Classifier, models.RESTRICT, related_name="questions")
+    classifier = models.ForeignKey(Classifier, models.RESTRICT, related_name="questions", null=True)
+    grid = models.ForeignKey(Grid, models.CASCADE, related_name="questions", null=True)
     position = models.PositiveIntegerField()
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.VERIFY)
     purpose = models.CharField(max_length=10, choices=Purpose, default=Purpose.REAL)
     state = models.CharField(max_length=10, choices=State, default=State.PLANNED)
-    image = models.ForeignKey(Image, models.CASCADE, related_name="questions")
-    proposed = models.ForeignKey(Category, models.RESTRICT, related_name="+")
-    confidence = models.FloatField()
+    image = models.ForeignKey(Image, models.CASCADE, related_name="questions", null=True)
+    proposed = models.ForeignKey(Category, models.RESTRICT, related_name="+", null=True)
+    confidence = models.FloatField(null=True)
     is_right = models.BooleanField(null=True, help_text="Of the proposal, in gold and practice.")
-    rivals = models.JSONField(help_text="The class of each image in Group B.")
-    group_a = models.JSONField()
-    group_b = models.JSONField()
+    rivals = models.JSONField(default=list, help_text="The class of each image in Group B.")
+    group_a = models.JSONField(default=list)
+    group_b = models.JSONField(default=list)
     shows_names = models.BooleanField(default=False)
     outline = models.JSONField(
         default=list, help_text="Polygons, in fractions of the query's sides."
@@ -74,10 +78,17 @@ class Question(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["project", "state", "position"], name="question_queue")]
+        constraints = [
+            models.CheckConstraint(
+                name="a_grid_or_a_proposal",
+                condition=Q(kind="grid", grid__isnull=False)
+                | Q(kind="verify", image__isnull=False, proposed__isnull=False),
+            )
+        ]
 
     def __str__(self) -> str:
         return str(self.id)
 
     @property
     def shown_image_ids(self) -> list[int]:
-        return [self.image_id, *self.group_a, *self.group_b]
+        return [self.image_id, *self.group_a, *self.group_b] if self.image_id else []

@@ -1,6 +1,7 @@
 from django.db import models
 from django.db.models import Q
 
+from annotation.models.detectors import Grid
 from annotation.models.images import Category, Image
 from annotation.models.payments import Campaign, new_key
 from annotation.models.projects import Project
@@ -105,8 +106,9 @@ class Assignment(models.Model):
     worker = models.ForeignKey(Worker, models.CASCADE, related_name="assignments", db_index=False)
     visit = models.ForeignKey(Visit, models.CASCADE, null=True, related_name="assignments")
     # Copied from the question, so that one index answers "has this worker judged it?".
-    image = models.ForeignKey(Image, models.CASCADE, related_name="+")
-    proposed = models.ForeignKey(Category, models.RESTRICT, related_name="+")
+    image = models.ForeignKey(Image, models.CASCADE, related_name="+", null=True)
+    proposed = models.ForeignKey(Category, models.RESTRICT, related_name="+", null=True)
+    grid = models.ForeignKey(Grid, models.CASCADE, related_name="+", null=True)
     state = models.CharField(max_length=10, choices=State, default=State.HELD)
     price = models.PositiveBigIntegerField()
     expires_at = models.DateTimeField()
@@ -127,22 +129,35 @@ class Assignment(models.Model):
     def __str__(self) -> str:
         return f"Assignment {self.pk}"
 
+    @classmethod
+    def of(cls, question: Question, **fields: object) -> "Assignment":
+        copied = {name: getattr(question, name) for name in ("image_id", "proposed_id", "grid_id")}
+        return cls(question=question, **copied, **fields)
+
 
 class Answer(models.Model):
     class Value(models.TextChoices):
         AGREE = "agree"
         DISAGREE = "disagree"
         IDK = "idk", "I don't know"
+        MARKED = "marked", "Marked a grid"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="answers")
     assignment = models.OneToOneField(Assignment, models.CASCADE)
     value = models.CharField(max_length=8, choices=Value)
+    clicked = models.JSONField(null=True, help_text="The places in a grid that do not match.")
     ms = models.PositiveIntegerField(null=True)
     cost = models.PositiveBigIntegerField()
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
         return f"Answer {self.pk}"
+
+    @classmethod
+    def counted(cls) -> models.QuerySet["Answer"]:
+        """Those that are evidence: not an excluded worker's, nor of someone unconfirmed."""
+        own = cls.objects.filter(assignment__worker__is_excluded=False)
+        return own.exclude(assignment__visit__is_confirmed=False)
 
 
 class Belief(models.Model):

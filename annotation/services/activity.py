@@ -28,13 +28,13 @@ def retry(job: Job) -> None:
         job.project.campaigns.exclude(poll_at=None).update(poll_at=timezone.now())
         schedule.enqueue(job.project, Job.Kind.PAYMENTS)
     else:
-        raise PoserError("Start the import that failed again.")
+        raise PoserError("Start the import or the detector that failed again.")
 
 
 def _matters(job: Job, project: Project) -> bool:
-    """Polls are routine, a failed import is shown as such, and a restarted project has moved on."""
+    """Polls are routine, imports and detectors show their own failures, and a restart moves on."""
     if job.state != Job.State.FAILED:
         return job.kind != Job.Kind.PAYMENTS
     if job.kind in Job.LOOP_KINDS:
         return project.state == Project.State.FAILED
-    return job.kind != Job.Kind.IMPORT
+    return job.kind not in (Job.Kind.IMPORT, Job.Kind.DETECTORS)

@@ -2,6 +2,7 @@
 
 import shutil
 import uuid
+from itertools import chain
 from typing import Any
 
 from django.conf import settings
@@ -41,8 +42,10 @@ def purge(run: Run) -> None:
         while batch := _some(rows):
             batch.delete()
     labels.delete_classifiers(project.classifiers.all())
-    own = project.images.values_list("subject_sha256", flat=True)
+    backgrounds = list(project.backgrounds.values_list("sha256", flat=True))
+    own = chain(backgrounds, *project.images.values_list("sha256", "subject_sha256"))
     forget(settings.POSER_FEATURES, files.unused(set(own), other_than=project))
+    files.delete_unused(backgrounds, other_than=project)
     while images := _some(project.images.all()):
         with run.publishing():
             digests = {each for image in images for each in (image.sha256, image.subject_sha256)}

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 
 from annotation.models import Answer, Budget, Project, Question, Status, Visit
-from annotation.services import backbones, classes, files, projects, schedule, verdicts
+from annotation.services import backbones, classes, files, projects, queue, schedule, verdicts
 from annotation.services.paid import accounts, supply
 from training import state as arrays
 from training.arrays import Ints
@@ -36,8 +36,8 @@ class Given(NamedTuple):
 
 def fingerprint(project: Project) -> str:
     """Evidence is only ever added, so the latest ids tell whether a fit is out of date."""
-    tables = project.images, project.verdicts, project.answers
-    latest = [table.aggregate(latest=Max("pk"))["latest"] for table in tables]
+    tables = project.images, project.verdicts, _about_labels(project)
+    latest = [table.order_by("-pk").values_list("pk", flat=True).first() for table in tables]
     own = Project.objects.values_list("facts_version", "strategy", "balanced", "flag_unknowns")
     # These change what counts among the rows that are there already.
     marked = {
@@ -111,7 +111,7 @@ class Snapshot:
 
     def images_asked_since(self) -> set[int]:
         """Workers go on while a strategy thinks."""
-        answered = self.project.answers.filter(pk__gt=self._last_answer)
+        answered = _about_labels(self.project).filter(pk__gt=self._last_answer)
         return {*_held_images(self.project), *answered.values_list("assignment__image", flat=True)}
 
     @cached_property
@@ -212,8 +212,7 @@ class Snapshot:
 def _answers(project: Project, category_ids: set[int]) -> list[Given]:
     """Those that count. A "disagree" between classes that are now one says nothing."""
     merged = classes.merges(project)
-    counted = project.answers.filter(assignment__worker__is_excluded=False).order_by("pk")
-    counted = counted.exclude(assignment__visit__is_confirmed=False)
+    counted = Answer.counted().filter(project=project, assignment__grid=None).order_by("pk")
     disputed = counted.filter(
         value=Answer.Value.DISAGREE, assignment__proposed__in=[*merged, *merged.values()]
     ).values_list("pk", "assignment__proposed", "assignment__question__rivals")
@@ -244,13 +243,17 @@ def _answers(project: Project, category_ids: set[int]) -> list[Given]:
     ]
 
 
+def _about_labels(project: Project) -> QuerySet[Answer]:
+    return project.answers.filter(assignment__grid=None)
+
+
 def _group_key(image: Any) -> object:
     return ("group", image.group) if image.group else image.burst or image.pk
 
 
 def _held_images(project: Project) -> list[int]:
-    held = project.questions.filter(state=Question.State.HELD)
+    held = queue.verifying(project).filter(state=Question.State.HELD)
     return [
         *held.values_list("image", flat=True),
-        *supply.unconfirmed(project).values_list("image", flat=True),
+        *supply.unconfirmed(project).filter(grid=None).values_list("image", flat=True),
     ]

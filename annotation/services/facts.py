@@ -14,6 +14,7 @@ from django.db import transaction
 
 from annotation.models import Assignment, Image, Project, Question
 from annotation.services import files, queue, tables, work
+from annotation.services.detectors import attributes
 from annotation.services.tables import LabelRow
 from training.images import UnreadableImage, cut_out
 
@@ -193,6 +194,8 @@ def set_experts_only(image: Image, experts_only: bool) -> None:
 
 
 def _take_back(project: Project, hidden: set[int]) -> None:
+    if hidden:
+        attributes.take_back(project)
     held = project.questions.filter(state=Question.State.HELD)
     showing = [each.pk for each in held if hidden.intersection(each.shown_image_ids)]
     work.release(project, Assignment.objects.filter(question__in=showing))

@@ -10,12 +10,12 @@ from django.db import transaction
 from django.db.models import Q
 from PIL import Image
 
+from annotation.models import Background, Project
 from annotation.models import Image as StoredImage
-from annotation.models import Project
 from training.arrays import chunks
-from training.images import open_image
+from training.images import enlarged, open_image
 
-RENDITION_SIDE = 1280
+RENDITION_SIDE, _PATCH_SIDE = 1280, 256
 _SIDES = {"renditions": RENDITION_SIDE, "thumbnails": 400}
 
 
@@ -42,6 +42,8 @@ def unused(digests: Iterable[str], other_than: Project | None = None) -> set[str
         found.difference_update(
             *StoredImage.objects.filter(shared).values_list("sha256", "subject_sha256")
         )
+        backgrounds = Background.objects.filter(sha256__in=part, project__in=users)
+        found.difference_update(backgrounds.values_list("sha256", flat=True))
     return found
 
 
@@ -59,10 +61,15 @@ def rendition(sha256: str, shelf: str = "renditions") -> bytes:
         return read(name)
     pixels = open_image(read_original(sha256), side)
     pixels.thumbnail((side, side), Image.Resampling.LANCZOS)
-    encoded = io.BytesIO()
-    pixels.save(encoded, "JPEG", quality=88)
-    _save(name, encoded.getvalue())
-    return encoded.getvalue()
+    return _save_jpeg(name, pixels)
+
+
+def patch(project_id: int, sha256: str, *box: int) -> bytes:
+    """All are scaled alike, so that their size says nothing of where they came from."""
+    name = f"{folder_of(project_id)}/patches/{sha256[:2]}/{sha256}-{'-'.join(map(str, box))}"
+    if default_storage.exists(name):
+        return read(name)
+    return _save_jpeg(name, enlarged(read_original(sha256), box, _PATCH_SIDE))
 
 
 def thumbnail(sha256: str) -> bytes:
@@ -93,6 +100,13 @@ def delete_folder(name: str) -> None:
         for file in inside:
             default_storage.delete(f"{name}/{file}")
         default_storage.delete(name)
+
+
+def _save_jpeg(name: str, pixels: Image.Image) -> bytes:
+    encoded = io.BytesIO()
+    pixels.save(encoded, "JPEG", quality=88)
+    _save(name, encoded.getvalue())
+    return encoded.getvalue()
 
 
 def _save(name: str, content: bytes) -> None:

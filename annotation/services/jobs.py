@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from django.db import OperationalError, connection, transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from annotation.models import Budget, Import, Job, Project, Tuning
+from annotation.models import Attribute, Budget, Import, Job, Project, Tuning
 from annotation.services import schedule
 from training.errors import PoserError
 
@@ -107,9 +107,16 @@ def fail(jobs: QuerySet[Job], cause: str) -> None:
         if job.kind == Job.Kind.TUNING:  # the project does very well without
             pending = job.project.tunings.filter(result=Tuning.Result.PENDING)
             pending.update(result=Tuning.Result.FAILED, account=cause)
-        elif job.kind == Job.Kind.IMPORT:
-            queued = job.project.imports.filter(state=Import.State.QUEUED)
-            queued.update(state=Import.State.FAILED, error=cause)
+        elif job.kind in (Job.Kind.IMPORT, Job.Kind.DETECTORS):
+            is_detecting = job.kind == Job.Kind.DETECTORS
+            job.project.imports.filter(
+                state=Import.State.QUEUED, attribute__isnull=not is_detecting
+            ).update(state=Import.State.FAILED, error=cause)
+            if is_detecting:
+                waiting = job.project.attributes.filter(
+                    Q(state=Attribute.State.RUNNING) | Q(wants_refit=True)
+                )
+                waiting.update(state=Attribute.State.FAILED, reason=cause, wants_refit=False)
         elif job.kind in Job.LOOP_KINDS:
             Project.objects.filter(pk=job.project_id).update(
                 state=Project.State.FAILED, reason=cause

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import Count, Max, Min, Q, Sum
 
-from annotation.models import Label, Project, Status, Worker
+from annotation.models import Answer, Label, Project, Status, Worker
 from annotation.services import backbones, status, workers
 from training.money import usd
 
@@ -35,7 +35,15 @@ def report(project: Project) -> dict[str, Any]:
     return {
         **{
             name: summary[name]
-            for name in ("project", "state", "strategy", "classes", "answers", "campaigns")
+            for name in (
+                "project",
+                "state",
+                "strategy",
+                "classes",
+                "answers",
+                "campaigns",
+                "attributes",
+            )
         },
         "version": version("poser"),
         "backbones": [
@@ -48,6 +56,9 @@ def report(project: Project) -> dict[str, Any]:
         "sources": {each: sources.get(each, 0) for each in Label.Source.values},
         "statuses": statuses,
         "rounds": summary["round"],
+        "grids": project.answers.filter(value=Answer.Value.MARKED).count()
+        if summary["attributes"]
+        else 0,
         "crowd": crowd,
         "first_answer": dates[0] if dates else None,
         "last_answer": dates[-1] if dates else None,

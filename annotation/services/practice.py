@@ -5,6 +5,8 @@ from django.utils import timezone
 from annotation.models import Assignment, Project, Question, Visit, Worker
 from annotation.services import queue
 
+_MOST = 3
+
 
 def questions_for(worker: Worker, visit: Visit | None) -> list[Question]:
     """Those still unanswered. A worker who has never been given anything gets them now."""
@@ -14,14 +16,17 @@ def questions_for(worker: Worker, visit: Visit | None) -> list[Question]:
     if worker.project.state != Project.State.RUNNING:
         return []
     templates = queue.templates(worker.project, Question.Purpose.PRACTICE).order_by("position")
-    questions = [queue.copy(each, Question.State.PRACTICE) for each in templates]
+    grids, others = (
+        list(templates.filter(kind=kind)[:_MOST])
+        for kind in (Question.Kind.GRID, Question.Kind.VERIFY)
+    )
+    chosen = [*others[: _MOST - bool(grids)], *grids[: _MOST - 1]][:_MOST]
+    questions = [queue.copy(each, Question.State.PRACTICE) for each in chosen]
     Assignment.objects.bulk_create(
-        Assignment(
-            question=each,
+        Assignment.of(
+            each,
             worker=worker,
             visit=visit,
-            image_id=each.image_id,
-            proposed_id=each.proposed_id,
             state=Assignment.State.PRACTISING,
             price=0,
             expires_at=timezone.now(),

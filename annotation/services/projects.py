@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from annotation.models import Analysis, Budget, Campaign, Job, Label, Project, Role
 from annotation.services import backbones, queue, schedule
+from annotation.services.detectors import pace
 from training.errors import PoserError
 from training.money import usd
 
@@ -78,19 +79,27 @@ def start(
 ) -> None:
     """Starts or resumes. Settings and amounts that are not given stay as they are."""
     project.refresh_from_db()
-    if missing := missing_seeds(project):
-        raise PoserError(missing)
-    if project.images.count() == Label.trusted_in(project).count():
-        raise PoserError(f"Every image of '{project}' has an expert's label: import more images.")
+    has_detectors = pace.running(project).exists()
+    # Resuming a project that ran for its detectors alone must not begin to buy labels.
+    only_resumes = (
+        has_detectors
+        and not (project.is_labelling or project.rounds.exists())
+        and project.state not in Project.ACTIVE_STATES
+    )
+    obstacle = missing_seeds(project)
+    if not obstacle and project.images.count() == Label.trusted_in(project).count():
+        obstacle = f"Every image of '{project}' has an expert's label: import more images."
+    if obstacle and not has_detectors:
+        raise PoserError(obstacle)
     set_budget(project, money)
     configure(project, settings)
 
-    if project.state == Project.State.FINISHED:
+    if project.state == Project.State.FINISHED or not project.is_labelling:
         queue.start_over(project)
+    project.is_labelling = not (obstacle or only_resumes)
     if project.state not in Project.ACTIVE_STATES:
-        project.state = (
-            Project.State.RUNNING if project.rounds.exists() else Project.State.PREPARING
-        )
+        has_questions = has_detectors or project.rounds.exists()
+        project.state = Project.State.RUNNING if has_questions else Project.State.PREPARING
     project.reason = ""
     # Fixed now, so that a later release's defaults never change a running project.
     project.backbones = backbones.pretrained(project)

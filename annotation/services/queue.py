@@ -2,9 +2,14 @@
 
 import uuid
 
-from django.db.models import Exists, F, Max, OuterRef, QuerySet
+from django.db.models import Exists, F, Max, OuterRef, Q, QuerySet
 
 from annotation.models import Assignment, Project, Question, Round, Worker
+
+
+def verifying(project: Project) -> QuerySet[Question]:
+    """The questions about labels. Grids share the queue, but have rounds of their own."""
+    return project.questions.filter(kind=Question.Kind.VERIFY)
 
 
 def planned(project: Project) -> QuerySet[Question]:
@@ -18,20 +23,33 @@ def templates(project: Project, purpose: Question.Purpose) -> QuerySet[Question]
 def copy(template: Question, state: Question.State) -> Question:
     """Each worker's has an id of its own, in the present round."""
     template.pk, template.state = uuid.uuid4(), state
-    template.round = Round.objects.filter(project=template.project_id).latest("number")
+    if not template.grid_id:
+        template.round = Round.objects.filter(project=template.project_id).latest("number")
     template.save(force_insert=True)
     return template
 
 
 def new_to(worker: Worker, questions: QuerySet[Question]) -> QuerySet[Question]:
-    """Nobody judges the same class for the same image twice, whatever the groups show.
+    """Nobody judges the same class for the same image twice, or the same grid.
 
     A lease that ran out may still be answered late, so only that very question is offered again.
     """
-    taken = Assignment.objects.filter(
-        worker=worker, image=OuterRef("image"), proposed=OuterRef("proposed")
-    ).exclude(state=Assignment.State.RELEASED, question=OuterRef("pk"))
-    return questions.filter(~Exists(taken))
+    taken = Assignment.objects.filter(worker=worker).exclude(
+        state=Assignment.State.RELEASED, question=OuterRef("pk")
+    )
+    same_pair = taken.filter(image=OuterRef("image"), proposed=OuterRef("proposed"))
+    return questions.filter(
+        ~Exists(same_pair), Q(grid=None) | ~Exists(taken.filter(grid=OuterRef("grid")))
+    )
+
+
+def next_for(worker: Worker, count: int) -> list[Question]:
+    """Of the questions that are one grid's copies, a worker gets one."""
+    ready = worker.project.questions.filter(state=Question.State.OPEN).order_by("position")
+    found: dict[object, Question] = {}
+    for question in new_to(worker, ready)[:count]:
+        found.setdefault(question.grid_id or question.pk, question)
+    return list(found.values())
 
 
 def shows_any(project: Project, image_ids: set[int]) -> bool:
@@ -47,7 +65,7 @@ def shows_any(project: Project, image_ids: set[int]) -> bool:
 
 
 def withdraw_unclaimed(project: Project) -> None:
-    project.questions.filter(state__in=Question.UNCLAIMED).update(state=Question.State.WITHDRAWN)
+    verifying(project).filter(state__in=Question.UNCLAIMED).update(state=Question.State.WITHDRAWN)
 
 
 def start_over(project: Project) -> None:
@@ -56,7 +74,7 @@ def start_over(project: Project) -> None:
     Rounds are counted anew, or the one cut short would look like one that taught nothing.
     """
     withdraw_unclaimed(project)
-    project.questions.filter(state=Question.State.TEMPLATE).update(state=Question.State.WITHDRAWN)
+    verifying(project).filter(state=Question.State.TEMPLATE).update(state=Question.State.WITHDRAWN)
     project.questions.filter(state=Question.State.PREVIEW).delete()
     practising = Assignment.objects.filter(
         worker__project=project, state=Assignment.State.PRACTISING

@@ -4,10 +4,10 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, Max, QuerySet
+from django.db.models import F, Max, Q, QuerySet
 from django.utils import timezone
 
-from annotation.models import Assignment, Campaign, Import, Job, Project
+from annotation.models import Assignment, Attribute, Campaign, Import, Job, Project
 from annotation.services import jobs, schedule, uploads, work
 
 SILENCE = timedelta(seconds=settings.POSER_SILENCE_SECONDS)
@@ -36,8 +36,12 @@ def sweep() -> None:
     tried = Job.objects.filter(kind=Job.Kind.DELETION, created_at__gt=now - _DELETION_RETRY)
     deleted = Project.objects.filter(state=Project.State.DELETED)
     living = Project.objects.exclude(state=Project.State.DELETED)
+    queued = Import.objects.filter(state=Import.State.QUEUED)
+    searches = queued.exclude(attribute=None).values("project")
+    stale = Attribute.objects.filter(wants_refit=True).values("project")
     for kind, wanting in (
-        (Job.Kind.IMPORT, living.filter(imports__state=Import.State.QUEUED).distinct()),
+        (Job.Kind.IMPORT, living.filter(pk__in=queued.filter(attribute=None).values("project"))),
+        (Job.Kind.DETECTORS, living.filter(Q(pk__in=searches) | Q(pk__in=stale))),
         (Job.Kind.ANALYSIS, living.filter(analysis_due_at__lte=now)),
         (Job.Kind.PAYMENTS, living.filter(campaigns__poll_at__lte=now).distinct()),
         (Job.Kind.DELETION, deleted.exclude(jobs__in=tried)),

@@ -5,17 +5,20 @@ import uuid
 from django.db import transaction
 
 from annotation.models import Report, Worker
-from annotation.services import facts
+from annotation.services import facts, screens
 from training.errors import PoserError
 
 
 def file(worker: Worker, question_id: uuid.UUID, place: int, reason: str, note: str) -> None:
-    """`place` counts the question's pictures: the query, then Group A, then Group B."""
-    shown = worker.assignments.get(question_id=question_id).question.shown_image_ids
-    if place >= len(shown):
-        raise PoserError(f"This question has {len(shown)} pictures.")
+    """`place` counts the question's pictures, in the order that they were sent."""
+    try:
+        image = screens.image_at(worker.assignments.get(question_id=question_id).question, place)
+    except IndexError:
+        raise PoserError("This question does not have so many pictures.") from None
+    if image is None:
+        raise PoserError("This picture cannot be reported here. Please tell the researchers.")
     worker.reports.get_or_create(
-        image_id=shown[place], defaults={"project": worker.project, "reason": reason, "note": note}
+        image=image, defaults={"project": worker.project, "reason": reason, "note": note}
     )
 
 

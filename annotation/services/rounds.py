@@ -55,7 +55,7 @@ def _open_round(snapshot: evidence.Snapshot, classifier: Classifier, turn: Turn)
         number=snapshot.last_round + 1, size=len(asked), overlap=int(turn.plan.overlap * len(asked))
     )
     rows = question_rows(snapshot, classifier, asked, Question.Purpose.REAL, _FIRST_REAL_POSITION)
-    if not queue.templates(project, Question.Purpose.PRACTICE).exists():
+    if not queue.templates(project, Question.Purpose.PRACTICE).filter(grid=None).exists():
         rows += question_rows(snapshot, classifier, turn.practice, Question.Purpose.PRACTICE)
     if turn.plan.gold:
         held_out = labels.save_classifier(snapshot, turn.plan.gold.head, is_for_gold=True)
@@ -105,5 +105,6 @@ def _close(snapshot: evidence.Snapshot, reason: str, may_tune: bool) -> None:
     if may_tune:
         tuning.request(project)
         return
-    Project.objects.filter(pk=project.pk).update(state=Project.State.FINISHED, reason=reason)
-    logger.info("%s: finished. %s", project, reason)
+    Project.objects.filter(pk=project.pk).update(is_labelling=False, reason=reason)
+    schedule.finish_if_done(project)
+    logger.info("%s: the labels are finished. %s", project, reason)

@@ -7,9 +7,11 @@ from django.db import IntegrityError, transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from annotation.models import Budget, Job, Project, Question, Round, Worker
+from annotation.models import Attribute, Budget, Job, Project, Question, Round, Worker
 from annotation.services import queue
+from annotation.services.detectors import pace
 from annotation.services.paid import supply
+from training.settings import BUDGET_SPENT
 
 # Outlines are drawn until this many questions are ready, and again when half are gone.
 READY_QUESTIONS = 200
@@ -23,6 +25,12 @@ def advance(project: Project, *, someone_waits: bool = False) -> None:
     if project.state not in Project.ACTIVE_STATES:
         return
     working = set(project.jobs.filter(state__in=Job.UNFINISHED).values_list("kind", flat=True))
+    if Job.Kind.DETECTORS not in working and due_attributes(project):
+        enqueue(project, Job.Kind.DETECTORS)
+    elif not project.is_labelling:
+        finish_if_done(project)
+    if not project.is_labelling:
+        return
     if not working & {Job.Kind.FEATURES, Job.Kind.RETRAIN} and _is_due(project, someone_waits):
         with transaction.atomic():
             # Again under the lock: a retrain may have published since the first look.
@@ -32,6 +40,34 @@ def advance(project: Project, *, someone_waits: bool = False) -> None:
     is_low = someone_waits or not has_ready(project, READY_QUESTIONS // 2)
     if Job.Kind.OUTLINES not in working and is_low and queue.planned(project).exists():
         enqueue(project, Job.Kind.OUTLINES)
+
+
+def due_attributes(project: Project) -> list[Attribute]:
+    if not (running := list(pace.running(project))):
+        return []
+    present, is_spent = present_workers(project), _is_spent(project)
+    return [each for each in running if pace.is_due(each, present, is_spent=is_spent)]
+
+
+def finish_if_done(project: Project) -> None:
+    """A project ends when neither its labels nor a detector can use another answer."""
+    idle = Project.objects.filter(
+        pk=project.pk, state__in=Project.ACTIVE_STATES, is_labelling=False
+    )
+    running = pace.running(project)
+    if running.exists() and not _is_spent(project):
+        return
+    with transaction.atomic():
+        Budget.objects.select_for_update().get(project=project)
+        if not running.exists():
+            idle.filter(reason="").update(reason="Every detector is finished.")
+            idle.update(state=Project.State.FINISHED)
+        elif _is_spent(project) and not (
+            project.questions.filter(state=Question.State.HELD).exists()
+            or supply.unconfirmed(project).exists()
+            or due_attributes(project)
+        ):
+            idle.update(state=Project.State.FINISHED, reason=BUDGET_SPENT)
 
 
 def has_ready(project: Project, count: int) -> bool:
@@ -102,23 +138,26 @@ def _is_due(project: Project, someone_waits: bool) -> bool:
     if current.is_closing and supply.unconfirmed(project).exists():
         return False
     if current.overlap and not current.is_closing:
-        unclaimed = project.questions.filter(state__in=Question.UNCLAIMED)
+        unclaimed = queue.verifying(project).filter(state__in=Question.UNCLAIMED)
         if not unclaimed[current.overlap :].exists():
             return True
-    elif not project.questions.filter(state__in=Question.UNANSWERED).exists():
+    elif not queue.verifying(project).filter(state__in=Question.UNANSWERED).exists():
         return True
-    is_spent = supply.answers_left(project, Budget.objects.get(project=project)) == 0
-    if not is_spent and (not someone_waits or _can_be_taken(project)):
+    if not _is_spent(project) and (not someone_waits or _can_be_taken(project)):
         return False
     may_be_out = int(_STRAGGLERS * current.size) if someone_waits and not current.is_closing else 0
-    return not project.questions.filter(state=Question.State.HELD)[may_be_out:].exists()
+    return not queue.verifying(project).filter(state=Question.State.HELD)[may_be_out:].exists()
+
+
+def _is_spent(project: Project) -> bool:
+    return supply.answers_left(project, Budget.objects.get(project=project)) == 0
 
 
 def _can_be_taken(project: Project) -> bool:
     """Whether anyone present has not yet judged some question that is left."""
     present = present_workers(project)
     # Gold that is still to be outlined keeps nobody busy.
-    unclaimed = project.questions.filter(
+    unclaimed = queue.verifying(project).filter(
         state__in=Question.UNCLAIMED, purpose=Question.Purpose.REAL
     )
     return unclaimed.exists() and any(queue.new_to(each, unclaimed).exists() for each in present)

@@ -42,6 +42,9 @@ def summary(project: Project) -> dict[str, Any]:
         "waiting_for_experts": review.waiting(project).count(),
         "expert_labels": project.referrals.exclude(cost=None).count(),
         "fine_tuning": tuning and f"{tuning.result}. {tuning.account}".strip(),
+        "attributes": list(
+            project.attributes.order_by("pk").values("id", "name", "state", "reason", "warning")
+        ),
         "workers": project.workers.count(),
         "answers": project.answers.count(),
         "spent_usd": usd(

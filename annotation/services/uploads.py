@@ -3,7 +3,7 @@
 import tempfile
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
 from datetime import timedelta
@@ -22,7 +22,7 @@ from annotation.models import Import, Job, Piece, Project, Role
 from annotation.services import access, facts, files, intake, schedule, tables
 from annotation.services.jobs import Run
 from training.errors import PoserError
-from training.listing import Listing, check_size
+from training.listing import Listing, Skipped, check_size
 from training.sources import ImageSource
 
 _ABANDONED = timedelta(days=2)
@@ -71,13 +71,14 @@ def start(batch: Import) -> None:
             raise PoserError("No file was sent.")
         batch.state, batch.error = Import.State.QUEUED, ""
         batch.save()
-        schedule.enqueue(batch.project, Job.Kind.IMPORT)
+        schedule.enqueue(batch.project, Job.Kind.DETECTORS if batch.attribute else Job.Kind.IMPORT)
 
 
 def discard(batch: Import) -> None:
     if not Import.objects.filter(pk=batch.pk).exclude(state=Import.State.QUEUED).delete()[0]:
         raise PoserError("This import is under way.")
     files.delete_folder(_folder(batch))
+    default_storage.delete(result_name(batch))
 
 
 def discard_abandoned() -> None:
@@ -86,11 +87,28 @@ def discard_abandoned() -> None:
         discard(batch)
 
 
+def queued(project: Project, *, searches: bool) -> QuerySet[Import]:
+    return project.imports.filter(
+        state=Import.State.QUEUED, attribute__isnull=not searches
+    ).order_by("pk")
+
+
 def import_queued(run: Run) -> None:
-    queued = run.project.imports.filter(state=Import.State.QUEUED).order_by("pk")
-    while batch := queued.first():
+    work_through(run, queued(run.project, searches=False), _import)
+
+
+def work_through(
+    run: Run, batches: QuerySet[Import], handle: Callable[[Run, Import], list[Skipped]]
+) -> None:
+    while batch := batches.first():
         try:
-            _import(run, batch)
+            skipped = handle(run, batch)
+            batch.state, batch.skipped = (
+                Import.State.DONE,
+                [asdict(each) for each in skipped[:_SKIPPED_KEPT]],
+            )
+            if len(skipped) > _SKIPPED_KEPT:
+                batch.note += f" {len(skipped):,} files were skipped; the first are listed."
         except PoserError as error:
             batch.state, batch.error = Import.State.FAILED, str(error)
         with run.publishing():
@@ -98,10 +116,16 @@ def import_queued(run: Run) -> None:
         if batch.state == Import.State.DONE:
             batch.pieces.all().delete()
             files.delete_folder(_folder(batch))
-            schedule.request_analysis(run.project)
 
 
-def _import(run: Run, batch: Import) -> None:
+def result_name(batch: Import) -> str:
+    return f"{files.folder_of(batch.project_id)}/searches/{batch.pk}"
+
+
+def _import(run: Run, batch: Import) -> list[Skipped]:
+    if batch.kind == Import.Kind.BACKGROUNDS:
+        return _add_backgrounds(run, batch)
+
     def claim_project() -> Project:
         with run.publishing():
             return Project.objects.get(pk=batch.project_id)
@@ -115,7 +139,7 @@ def _import(run: Run, batch: Import) -> None:
                     _read(pieces), PurePosixPath(path), needs_labels=needs_labels
                 )
         else:
-            source = ImageSource(_listing(batch, scratch))
+            source = ImageSource(listing(batch, scratch))
         if (
             source
             and batch.kind == Import.Kind.FOLDERS
@@ -132,27 +156,44 @@ def _import(run: Run, batch: Import) -> None:
             run.project, source, rows, claim_project, expert=batch.sender, report=run.report
         )
     left_out = {each.path for each in report.skipped}
-    batch.state, batch.added, batch.note = Import.State.DONE, report.added, report.facts
+    batch.added, batch.note = report.added, report.facts
     batch.labelled = sum(bool(row.label) and row.path not in left_out for row in rows)
-    batch.skipped = [asdict(each) for each in report.skipped[:_SKIPPED_KEPT]]
     if new := sorted(run.project.categories.exclude(name__in=known).values_list("name", flat=True)):
         more = f", and {len(new) - _CLASSES_NAMED:,} more" * (len(new) > _CLASSES_NAMED)
         batch.note = f"New classes: {', '.join(new[:_CLASSES_NAMED])}{more}. {batch.note}"
-    if len(report.skipped) > _SKIPPED_KEPT:
-        batch.note += f" {len(report.skipped):,} files were skipped; the first are listed."
+    schedule.request_analysis(run.project)
+    return report.skipped
 
 
-def _listing(batch: Import, scratch: ExitStack) -> Listing:
-    listing = Listing()
+def _add_backgrounds(run: Run, batch: Import) -> list[Skipped]:
+    with ExitStack() as scratch:
+        source = ImageSource(listing(batch, scratch))
+        digests, skipped = source.scan(report=run.report)
+        taken = set(run.project.images.values_list("sha256", flat=True))
+        skipped += [
+            Skipped(path, "it is one of the project's own images")
+            for path, each in digests.items()
+            if each in taken
+        ]
+        for path, digest in digests.items():
+            if digest not in taken:
+                with run.publishing():
+                    files.save_original(digest, source.read(path))
+                    batch.added += run.project.backgrounds.get_or_create(sha256=digest)[1]
+    return skipped
+
+
+def listing(batch: Import, scratch: ExitStack) -> Listing:
+    found = Listing()
     for path, pieces in _files(batch):
         *_, name = path.split("/")
         if name.lower().endswith(".zip") and not name.startswith("."):
             joined = scratch.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             joined.writelines(files.read(piece.file) for piece in pieces)
-            listing.add_zip(joined, path, folder=path.removesuffix(name))
+            found.add_zip(joined, path, folder=path.removesuffix(name))
         else:
-            listing.add(path, partial(_read, pieces))
-    return listing
+            found.add(path, partial(_read, pieces))
+    return found
 
 
 def _files(batch: Import) -> Iterator[tuple[str, list[Piece]]]:

@@ -5,11 +5,12 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
-from annotation.models import Answer, Assignment, Budget, Project, Question, Visit, Worker
+from annotation.models import Answer, Assignment, Budget, Project, Question, Step, Visit, Worker
 from annotation.services import gold, practice, queue, schedule, visits
+from training.errors import PoserError
 
 # One that can still be undone, one on screen, and two preloaded.
 HELD_AT_ONCE = 4
@@ -51,8 +52,7 @@ def _top_up(worker: Worker, visit: Visit | None) -> list[Question]:
     )
     room = min(each for each in caps if each is not None)
     if room and project.state == Project.State.RUNNING:
-        ready = project.questions.filter(state=Question.State.OPEN).order_by("position")
-        real = list(queue.new_to(worker, ready)[:room])
+        real = queue.next_for(worker, room)
         if added := gold.mix_in(worker, real, worker.answered + len(held), room):
             price = 0 if is_paid else budget.answer_price
             _lease(worker, visit, added, price)
@@ -65,16 +65,8 @@ def _top_up(worker: Worker, visit: Visit | None) -> list[Question]:
 def _lease(worker: Worker, visit: Visit | None, questions: list[Question], price: int) -> None:
     Assignment.objects.bulk_create(
         [
-            Assignment(
-                question=question,
-                worker=worker,
-                visit=visit,
-                image_id=question.image_id,
-                proposed_id=question.proposed_id,
-                price=price,
-                expires_at=lease_end(),
-            )
-            for question in questions
+            Assignment.of(each, worker=worker, visit=visit, price=price, expires_at=lease_end())
+            for each in questions
         ],
         # Someone who comes back to a question whose lease ran out takes it up again.
         update_conflicts=True,
@@ -86,7 +78,13 @@ def _lease(worker: Worker, visit: Visit | None, questions: list[Question], price
     )
 
 
-def record_answer(worker: Worker, question_id: uuid.UUID, value: str, ms: int | None) -> None:
+def record_answer(
+    worker: Worker,
+    question_id: uuid.UUID,
+    value: str,
+    ms: int | None,
+    clicked: list[int] | None = None,
+) -> None:
     """The first answer stands. Raises Assignment.DoesNotExist if it was never this worker's."""
     with transaction.atomic():
         budget = Budget.objects.select_for_update().get(project=worker.project)
@@ -96,6 +94,7 @@ def record_answer(worker: Worker, question_id: uuid.UUID, value: str, ms: int | 
             return
         if assignment.state == Assignment.State.ANSWERED:
             return
+        checks = _checks(assignment.question, value, clicked)
         cost = assignment.price
         if assignment.state == Assignment.State.HELD:
             budget.reserved -= cost
@@ -109,23 +108,44 @@ def record_answer(worker: Worker, question_id: uuid.UUID, value: str, ms: int | 
         assignment.state = Assignment.State.ANSWERED
         assignment.save(update_fields=["state"])
         Answer.objects.create(
-            project=worker.project, assignment=assignment, value=value, ms=ms, cost=cost
+            project=worker.project,
+            assignment=assignment,
+            value=value,
+            clicked=clicked,
+            ms=ms,
+            cost=cost,
         )
         Question.objects.filter(pk=question_id).update(state=Question.State.ANSWERED)
-        _count(worker, value, ms, assignment.question.is_right)
+        _count(worker, value, ms, checks)
     schedule.advance(worker.project)
 
 
-def _count(worker: Worker, value: str, ms: int | None, is_right: bool | None) -> None:
-    agrees, disagrees = value == Answer.Value.AGREE, value == Answer.Value.DISAGREE
+def _checks(question: Question, value: str, clicked: list[int] | None) -> list[bool]:
+    """Whether the answer is right, on each thing in the question whose truth is known."""
+    tiles = question.grid.tiles if question.grid else []
+    if value != Answer.Value.IDK and (value == Answer.Value.MARKED) != bool(tiles):
+        raise PoserError("A grid takes `clicked`, and any other question an `answer`.")
+    if max(clicked or [-1]) >= len(tiles):
+        raise PoserError(f"This grid has {len(tiles)} patches, counted from 0.")
+    if clicked is not None:
+        return [
+            (place not in clicked) == known
+            for place, (*_, known) in enumerate(tiles)
+            if known is not None
+        ]
+    right = Answer.Value.AGREE if question.is_right else Answer.Value.DISAGREE
+    return [] if question.is_right is None else [value == right]
+
+
+def _count(worker: Worker, value: str, ms: int | None, checks: list[bool]) -> None:
     gains = {
         "answered": 1,
-        "agreed": agrees,
-        "disagreed": disagrees,
+        "agreed": value == Answer.Value.AGREE,
+        "disagreed": value == Answer.Value.DISAGREE,
         "timed": ms is not None,
         "total_ms": min(ms or 0, _LONGEST_TIMED_MS),
-        "gold_asked": is_right is not None,
-        "gold_right": is_right is not None and (agrees if is_right else disagrees),
+        "gold_asked": len(checks),
+        "gold_right": sum(checks),
     }
     Worker.objects.filter(pk=worker.pk).update(
         seen_at=timezone.now(),
@@ -150,4 +170,11 @@ def release(project: Project, leases: QuerySet[Assignment]) -> None:
         if current and not current.is_closing and current.number >= project.first_round:
             reusable = freed.filter(round=current, purpose=Question.Purpose.REAL)
             reusable.update(state=Question.State.OPEN)
+        latest = Step.objects.filter(attribute=OuterRef("grid__step__attribute")).order_by(
+            "-number"
+        )
+        freed.filter(
+            grid__step=Subquery(latest.values("pk")[:1]),
+            grid__step__number__gte=F("grid__step__attribute__first_step"),
+        ).update(state=Question.State.OPEN)
         freed.update(state=Question.State.WITHDRAWN)

@@ -22,10 +22,9 @@ def admit(project: Project, token: str, **who: str) -> Worker:
         seen_at=timezone.now(),
         **who,
     )
-    waiting = Project.objects.filter(
-        pk=project.pk, state=Project.State.FINISHED, reason=NEEDS_NEW_WORKERS
-    )
-    waiting.update(state=Project.State.RUNNING, reason="")
+    waiting = Project.objects.filter(pk=project.pk, reason=NEEDS_NEW_WORKERS)
+    waiting.filter(state=Project.State.FINISHED).update(state=Project.State.RUNNING)
+    waiting.update(is_labelling=True, reason="")
     return worker
 
 

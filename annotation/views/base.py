@@ -25,6 +25,7 @@ _JOB_TITLES = {
     Job.Kind.OUTLINES: "Preparing questions",
     Job.Kind.TUNING: "Fine-tuning",
     Job.Kind.IMPORT: "Importing",
+    Job.Kind.DETECTORS: "Updating the detectors",
     Job.Kind.PAYMENTS: "Settling with the marketplace",
 }
 
@@ -72,6 +73,8 @@ def _frame(visit: Visit) -> Context:
     return {
         "project": project,
         "role": visit.role,
+        "has_begun_labels": project.state != Project.State.DRAFT
+        and (project.is_labelling or project.rounds.exists()),
         "is_researcher": visit.role.covers(Role.RESEARCHER),
         "api": reverse("api:projects-detail", args=[project.pk]),
         "is_busy": bool(project.analysis_due_at)
@@ -86,5 +89,5 @@ def _frame(visit: Visit) -> Context:
 
 
 def _title(job: Job) -> str:
-    is_reading = job.kind == Job.Kind.ANALYSIS and job.total
+    is_reading = job.kind in (Job.Kind.ANALYSIS, Job.Kind.DETECTORS) and job.total
     return _JOB_TITLES[Job.Kind.FEATURES if is_reading else Job.Kind(job.kind)]

@@ -8,6 +8,7 @@ from annotation.channels.addresses import is_public_https
 from annotation.channels.registry import MARKETPLACES
 from annotation.models import Campaign
 from annotation.services import installation, projects, workers
+from annotation.services.detectors import pace
 from annotation.services.paid import accounts, bonuses
 from annotation.views.base import Context, Visit, project_page
 
@@ -33,7 +34,7 @@ def campaigns(visit: Visit) -> Context:
         },
         "site_url": installation.site_url(),
         "is_public": is_public_https(installation.site_url()),
-        "is_enough": not projects.missing_seeds(project),
+        "is_enough": not projects.missing_seeds(project) or pace.running(project).exists(),
         "measured": workers.measured_seconds(project),
         "key": secrets.token_hex(12),
     }

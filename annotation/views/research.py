@@ -89,6 +89,7 @@ def export(visit: Visit) -> Context:
     freshness.analysis(visit.project)
     return {
         "count": visit.project.paths.count(),
+        "has_boxes": visit.project.attributes.exclude(exemplars=None).exists(),
         "is_enough": not projects.missing_seeds(visit.project),
     }
 

@@ -19,7 +19,7 @@ _OUTLOOKS = {"accuracy": "Likely", "low": "Low", "high": "High"}
 @project_page("setup/images.html")
 def images(visit: Visit) -> Context:
     return {
-        "imports": _imports(visit, Import.Kind.IMAGES, Import.Kind.FACTS),
+        "imports": recent_imports(visit, kind__in=[Import.Kind.IMAGES, Import.Kind.FACTS]),
         "count": visit.project.paths.count(),
         "latest": visit.project.images.order_by("-pk").values_list("pk", flat=True)[:12],
     }
@@ -29,7 +29,7 @@ def images(visit: Visit) -> Context:
 def seeds(visit: Visit) -> Context:
     project = visit.project
     return {
-        "imports": _imports(visit, Import.Kind.LABELS, Import.Kind.FOLDERS),
+        "imports": recent_imports(visit, kind__in=[Import.Kind.LABELS, Import.Kind.FOLDERS]),
         "has_images": project.images.exists(),
         "seeds": Label.trusted_in(project).count(),
         "classes": len(visit.class_names),
@@ -87,8 +87,8 @@ def money(visit: Visit) -> Context:
     return {"money": {name: None if each is None else usd(each) for name, each in amounts.items()}}
 
 
-def _imports(visit: Visit, *kinds: Import.Kind) -> list[Import]:
-    own = uploads.visible(visit.project, visit.user, visit.role).filter(kind__in=kinds)
+def recent_imports(visit: Visit, **which: object) -> list[Import]:
+    own = uploads.visible(visit.project, visit.user, visit.role).filter(**which)
     return list(own.exclude(state=Import.State.RECEIVING).reverse()[:_IMPORTS_SHOWN])
 
 

@@ -2,7 +2,17 @@ from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
 
 from annotation.models import Claim
-from annotation.views import accounts, experts, images, payments, research, setup, site, work
+from annotation.views import (
+    accounts,
+    detectors,
+    experts,
+    images,
+    payments,
+    research,
+    setup,
+    site,
+    work,
+)
 
 _PROJECT = [
     path("", research.overview, name="overview"),
@@ -20,6 +30,9 @@ _PROJECT = [
     path("judge/", experts.queue, {"task": Claim.Task.AUDIT}, name="judge"),
     path("confirm/", experts.grid, name="confirm"),
     path("unknowns/", experts.unknowns, name="unknowns"),
+    path("detectors/", detectors.listing, name="attributes"),
+    path("detectors/<int:pk>/", detectors.detail, name="attribute"),
+    path("detectors/<int:pk>/draw/", detectors.draw, name="draw"),
     path("workers/", research.workers, name="workers"),
     path("paid/", payments.campaigns, name="campaigns"),
     path("paid/<int:pk>/", payments.ledger, name="ledger"),

@@ -6,7 +6,8 @@ from django.views.decorators.http import require_safe
 
 from annotation.channels import doors
 from annotation.models import Project, Report
-from annotation.services import files, screens
+from annotation.services import screens
+from annotation.services.detectors import pace
 
 
 @require_safe
@@ -26,13 +27,19 @@ def join(request: HttpRequest, invite: str) -> HttpResponse:
 
 def page_context(project: Project) -> dict[str, object]:
     """The page must not show the project's name: projects are named after what is in them."""
-    return {"project": project, "noun": project.noun, "reasons": Report.Reason.choices}
+    has_grids = pace.running(project).exists()
+    return {
+        "project": project,
+        "noun": project.noun,
+        "reasons": Report.Reason.choices,
+        "has_grids": has_grids,
+        "has_groups": project.is_labelling or not has_grids,
+    }
 
 
 @require_safe
 @cache_control(private=True, max_age=screens.PICTURE_LIFETIME_SECONDS)
 def picture(request: HttpRequest, token: str) -> HttpResponse:
-    image = screens.picture(token)
-    if image is None:
+    if (content := screens.picture(token)) is None:
         raise Http404
-    return HttpResponse(files.rendition(image.subject_sha256), content_type="image/jpeg")
+    return HttpResponse(content, content_type="image/jpeg")

@@ -107,7 +107,7 @@ function upload(zone, finding, ended) {
       if (!files.length) throw new Refusal(400, { detail: "There were no files in that." });
       waiting ??= requestsFor(files);
       total ??= waiting.reduce((sum, each) => sum + each.bytes, 0) || 1;
-      batch ??= await call("POST", imports, { kind: zone.dataset.upload });
+      batch ??= await call("POST", imports, { kind: zone.dataset.upload, attribute: zone.dataset.attribute });
       const ends = await Promise.allSettled(Array.from({ length: AT_ONCE }, sendSome));
       for (const end of ends) if (end.reason) throw end.reason;
       await call("POST", `${imports}${batch.id}/start/`);

@@ -8,13 +8,14 @@ export const explain = (error) =>
 export function offerReports(session, token, skip) {
   const dialog = byId("report");
   const form = dialog.querySelector("form");
-  byId("open-report").addEventListener("click", () => {
+  const open = () => {
     const { query, groupA, groupB } = session.current.pictures;
     form.reset();
-    form.elements.picture.replaceChildren(...[query, ...groupA, ...groupB].map((each, at) => new Option(each.alt, at)));
+    form.elements.picture.replaceChildren(...[query, ...groupA, ...groupB].filter(Boolean).map((each, at) => new Option(each.alt, at)));
     form.querySelector(".error").textContent = "";
     dialog.showModal();
-  });
+  };
+  for (const id of ["open-report", "report-grid"]) byId(id).addEventListener("click", open);
   form.querySelector("[type=button]").addEventListener("click", () => dialog.close());
   form.addEventListener("submit", async (event) => {
     event.preventDefault();

@@ -47,6 +47,9 @@ function work(token) {
   // A practice question stays on screen with its feedback, until the worker goes on.
   const answer = (value) =>
     session.current.right_answer ? screen.feedback(value) : session.answer(value, screen.msShown);
+  // A second press would send a grid that nobody has looked at.
+  onClick("send-grid", () => screen.msShown > 400 && answer(screen.grid.clicked));
+  onClick("skip-grid", () => screen.msShown > 400 && answer("idk"));
   onClick("continue", () => session.answer(screen.practiceAnswer, screen.msShown));
   offerReports(session, token, () => session.answer("idk", screen.msShown));
   offerErasure(session, memory);

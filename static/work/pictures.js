@@ -4,9 +4,9 @@ const SVG = "http://www.w3.org/2000/svg";
 export async function preload(question) {
   const all = (urls) => Promise.all(urls.map(load));
   const [query, groupA, groupB] = await Promise.all([
-    load(question.query),
-    all(question.group_a),
-    all(question.group_b),
+    question.query && load(question.query),
+    all(question.group_a ?? question.exemplars),
+    all(question.group_b ?? question.patches),
   ]);
   return { query, groupA, groupB };
 }

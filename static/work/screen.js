@@ -1,12 +1,21 @@
 import { offerFinish } from "./finish.js";
+import { Grid } from "./grid.js";
 import { picture } from "./pictures.js";
 import { Zoom } from "./zoom.js";
 
 export const byId = (id) => document.getElementById(id);
 
+const ADVICE = {
+  agree: "An expert says that it is Group A's kind, so the answer is Agree. Look at what they share.",
+  disagree: "An expert says that it is not Group A's kind, so the answer is Disagree. Look for what differs.",
+  grid: "Mark only those that do not show what the examples show. The notes say where it went wrong.",
+};
+
 /** Draws a session. */
 export class Screen {
   practiceAnswer = null;
+  grid = new Grid();
+  #last = null;
   #shown = null;
   #shownAt = 0;
   #zoom = new Zoom(byId("zoom"));
@@ -17,12 +26,17 @@ export class Screen {
 
   render(session) {
     const { current, undoable, unsent } = session;
-    if (current !== this.#shown) [byId("feedback").hidden, byId("answers").hidden] = [true, false];
-    if (current && current !== this.#shown) this.#draw(current);
+    const isGrid = (current ?? this.#last)?.kind === "grid";
+    byId("question").hidden = !current || isGrid;
+    byId("grid").hidden = !current || !isGrid;
+    if (current !== this.#shown) {
+      [byId("feedback").hidden, byId("answers").hidden, byId("grid-answers").hidden] = [true, isGrid, !isGrid];
+      if (current) this.#begin(current);
+    }
     this.#shown = current;
-    byId("question").hidden = !current;
+    byId("grid").dataset.id = current?.id ?? "";
     byId("question").dataset.id = current?.id ?? "";
-    for (const button of byId("answers").children) button.disabled = !current;
+    for (const button of [...byId("answers").children, ...byId("grid-answers").children]) button.disabled = !current;
 
     byId("notice").hidden = Boolean(current);
     const isBusy = session.state === "open" || (session.state === "done" && unsent);
@@ -32,8 +46,8 @@ export class Screen {
 
     byId("undo").hidden = !undoable;
     if (undoable) {
-      const { label } = byId("answers").querySelector(`[data-answer=${undoable.answer}]`).dataset;
-      byId("undone").textContent = `“${label}”`;
+      const button = byId("answers").querySelector(`[data-answer=${undoable.answer}]`);
+      byId("undone").textContent = button ? `“${button.dataset.label}”` : "the grid";
     }
     byId("tally").textContent = session.tally;
     byId("pseudonym").textContent = session.pseudonym;
@@ -43,15 +57,14 @@ export class Screen {
   }
 
   feedback(answer) {
-    const [box, right] = [byId("feedback"), this.#shown.right_answer];
+    const [box, { kind, right_answer: right }] = [byId("feedback"), this.#shown];
+    const mistakes = kind === "grid" ? this.grid.correct() : Number(answer !== right);
     this.practiceAnswer = answer;
-    box.classList.toggle("right", answer === right);
-    box.querySelector("b").textContent = answer === right ? "Right." : answer === "idk" ? "Fair enough." : "Not quite.";
-    box.querySelector("span").textContent =
-      right === "agree"
-        ? "An expert says that it is Group A's kind, so the answer is Agree. Look at what they share."
-        : "An expert says that it is not Group A's kind, so the answer is Disagree. Look for what differs.";
-    [box.hidden, byId("answers").hidden] = [false, true];
+    box.classList.toggle("right", !mistakes);
+    box.querySelector("b").textContent = !mistakes ? "Right." : answer === "idk" ? "Fair enough." : "Not quite.";
+    box.querySelector("span").textContent = kind === "grid" ? (mistakes ? ADVICE.grid : "") : ADVICE[right];
+    [box.hidden, byId("answers").hidden, byId("grid-answers").hidden] = [false, true, true];
+    document.activeElement.blur();
   }
 
   zoom(index = 0) {
@@ -62,6 +75,13 @@ export class Screen {
   showOutline(isShown) {
     document.body.classList.toggle("no-outline", !isShown);
     for (const id of ["toggle-outline", "zoom-outline"]) byId(id).setAttribute("aria-pressed", isShown);
+  }
+
+  #begin(question) {
+    for (const heading of document.querySelectorAll("[data-for]")) heading.hidden = heading.dataset.for !== question.kind;
+    if (question.kind === "grid") this.grid.draw(question);
+    else this.#draw(question);
+    [this.#last, this.#shownAt] = [question, performance.now()];
   }
 
   #draw(question) {
@@ -79,6 +99,5 @@ export class Screen {
     byId("group-b").parentElement.hidden = !groupB.length;
     byId("name-a").textContent = question.name_a ?? "all of one kind";
     question.names_b?.forEach((name, at) => (byId("group-b").children[at].dataset.name = name));
-    this.#shownAt = performance.now();
   }
 }

@@ -66,9 +66,10 @@ export class Session {
     this.#handlers.render();
   }
 
+  /** For a grid, the answer is the list of the patches that were marked. */
   answer(answer, ms) {
     this.#last = this.#questions.shift();
-    this.#outbox.add({ question: this.#last.id, answer, ms });
+    this.#outbox.add({ question: this.#last.id, [Array.isArray(answer) ? "clicked" : "answer"]: answer, ms });
     this.#answeredIds.add(this.#last.id);
     if (this.#last.right_answer) {
       this.#practised += 1;

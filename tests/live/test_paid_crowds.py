@@ -1,5 +1,6 @@
 """The served site on each stand-in: thirty scripted workers under faults, and one in Chromium."""
 
+import random
 import threading
 import time
 from collections import Counter
@@ -14,7 +15,7 @@ from tests.live.conftest import assert_accessible, button, shown
 from tests.standins import STAND_INS, Faults
 from tests.support import PATIENCE, ScriptedWorker, wait_for
 
-WORKERS, BUDGET = 30, 1300
+WORKERS, BUDGET = 30, 1240
 
 
 @pytest.fixture(params=STAND_INS)
@@ -32,13 +33,29 @@ class Hired(ScriptedWorker):
     def __init__(self, site, visit, owner_token):
         invite = visit.url.split("/join/")[1].split("/")[0]
         super().__init__(site.url, invite, owner_token, parameters=visit.parameters)
+        self._chance = random.Random(visit.participant)
+
+    def believes(self, is_right):
+        """About as people do, so that the labels stay worth asking about."""
+        return self._chance.random() < (0.9 if is_right else 0.5)
 
 
 def test_a_project_runs_to_its_end_through_faults_and_kills(installation, market, moths):
     site, finished, is_over = installation, [], threading.Event()
     site.serve()
     site.begin("moths", moths, "--budget", "0", "--outline", "none")
-    site.run("recruit", "moths", market.name, "--budget", BUDGET / 100, "--minutes", 2, "--yes")
+    site.run(
+        "recruit",
+        "moths",
+        market.name,
+        "--budget",
+        BUDGET / 100,
+        "--minutes",
+        2,
+        "--at-once",
+        6,
+        "--yes",
+    )
     token, market.faults = site.run("token").stdout.strip(), Faults(seed=1, rate=0.1)
 
     def take_tasks(number):
@@ -92,7 +109,7 @@ def test_a_project_runs_to_its_end_through_faults_and_kills(installation, market
 
     books, status = market.books(), site.json("status", "moths")
     (campaign,) = status["campaigns"]
-    assert status["state"] == "finished"
+    assert status["reason"] == "The budget is spent."
     assert len({each.participant for each in finished}) == WORKERS
     assert (campaign["cents"]["spent"], campaign["cents"]["reserved"]) == (books.charged, 0)
     assert books.paid("submission") == {each.submission: 30 for each in finished}

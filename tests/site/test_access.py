@@ -34,6 +34,9 @@ FOR_EXPERTS |= {f"api:imports-{each}" for each in ("list", "detail", "files", "s
 FOR_EXPERTS |= {f"api:classes-{each}" for each in ("list", "detail", "merge")}
 FOR_EXPERTS |= {f"api:queues-{each}" for each in ("next", "decide", "undo")}
 FOR_EXPERTS |= {"api:verdicts-list", "api:verdicts-withdraw"}
+FOR_EXPERTS |= {"attributes", "attribute", "draw", "api:images-patch"}
+FOR_EXPERTS |= {f"api:attributes-{each}" for each in ("list", "detail", "steps")}
+FOR_EXPERTS |= {"api:exemplars-list", "api:exemplars-detail"}
 FOR_OWNERS = {"DELETE api:projects-detail"}
 
 Route = namedtuple("Route", "name method arguments")
@@ -74,6 +77,7 @@ def world(start):
     other = projects.get_or_create("another")
     people["outsider"] = Member(other, "owner")
     image = project.images.first().pk
+    attribute = project.attributes.create(name="wing")
     terms = dict.fromkeys(["minutes", "questions", "reward", "price", "at_once", "budget"], 5)
     campaign = project.campaigns.create(channel="prolific", state="closed", **terms)
     submission = campaign.submissions.create(status="approved")
@@ -90,6 +94,8 @@ def world(start):
         "members": Member(project, "expert", "second").user.memberships.get().pk,
         "invitations": members.invite(project, people["owner"].user, "expert", "")[0].pk,
         "question": question,
+        **dict.fromkeys(["attributes", "attribute", "draw"], attribute.pk),
+        "exemplars": attribute.exemplars.create(image_id=image, x=0, y=0, width=50, height=50).pk,
         "campaigns": campaign.pk,
         "ledger": campaign.pk,
         "submissions": submission.pk,

@@ -39,6 +39,7 @@ PAGES += [
     "settings/",
     "preview/",
     "paid/",
+    "detectors/",
 ]
 LISTS = [
     "images/",

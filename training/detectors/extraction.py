@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,8 +12,9 @@ from training.arrays import Ints, chunks
 from training.detectors.patches import compact
 from training.features import views
 from training.features.backbones import load_backbone
+from training.features.memory import BatchLimit
 from training.features.store import Shards
-from training.images import MAX_PIXELS, open_image
+from training.images import open_image, upright_size
 
 _SHARD_IMAGES = 128
 
@@ -23,9 +25,17 @@ def extract_cells(
     """Yields the number of images done after each batch, and stores them however it ends."""
     backbone = load_backbone(store.backbone, device)
 
+    limit = BatchLimit(backbone.batch_size, "compute patches")
+
     def decode(key: str) -> tuple[tuple[int, int], Image.Image]:
-        image = open_image(read(key), MAX_PIXELS)  # whole, for boxes are in its pixels
-        return image.size, views.crop(image, views.WHOLE, backbone.pixels)
+        content = read(key)
+        image = open_image(content, views.DECODE_PIXELS)
+        return upright_size(content), views.crop(image, views.WHOLE, backbone.pixels)
+
+    @torch.no_grad()
+    def look(squares: Sequence[Image.Image], parts: list[slice]) -> list[Ints]:
+        found = (backbone.look(squares[part]).cells.cpu().numpy() for part in parts)
+        return [cells for each in found for cells in compact(each)]
 
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         for shard in chunks(keys, _SHARD_IMAGES):
@@ -34,8 +44,7 @@ def extract_cells(
             try:
                 for batch in chunks(shard, backbone.batch_size):
                     own_sizes, squares = zip(*pool.map(decode, batch), strict=True)
-                    with torch.no_grad():
-                        cells += list(compact(backbone.look(squares).cells.cpu().numpy()))
+                    cells += limit.attempt(len(squares), partial(look, squares))
                     sizes += own_sizes
                     yield len(batch)
             finally:

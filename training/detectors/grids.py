@@ -11,6 +11,7 @@ from training.detectors.patches import Patches
 
 CHECKS = 2  # in each grid: a match and a non-match
 _MOST_SHIFT = 0.1
+_PRACTISED = 3
 
 
 def room(shown: int, grid_size: int) -> int:
@@ -38,6 +39,18 @@ def deal(
         own = [*tiles[number::count], *hidden]
         grids.append(Grid([own[at] for at in rng.permutation(len(own))], workers))
     return grids
+
+
+def practice_grids(grids: Sequence[Grid]) -> list[Grid]:
+    """Two small grids made of the hidden checks, so that every tile's answer is known."""
+    checks = list(
+        dict.fromkeys(tile for grid in grids for tile in grid.tiles if tile.known is not None)
+    )
+    kinds = [[tile for tile in checks if tile.known is truth] for truth in (True, False)]
+    halves = [
+        {tile for kind in kinds for tile in (kind[half::2] or kind)[:_PRACTISED]} for half in (0, 1)
+    ]
+    return [Grid([tile for tile in checks if tile in half], workers=0) for half in halves]
 
 
 def reframed(patches: Patches, exemplar: Patch, rng: np.random.Generator) -> Patch:

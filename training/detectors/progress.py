@@ -13,7 +13,7 @@ from training.detectors.settings import DetectorSettings
 CONVERGED = "The top detections hardly changed in the last round."
 LAST_ROUND = "The last round is done."
 NOTHING_TO_ASK = "No patch is left that is worth asking about."
-OUT_OF_BUDGET = "The budget is spent."
+OUT_OF_BUDGET = "Its limit of patches is reached."
 NO_CHECKS = "No patch is surely a non-match, to check workers by. Add background images."
 
 STALLED = (

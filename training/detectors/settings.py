@@ -9,6 +9,8 @@ from training.features.names import DEFAULT_BACKBONES
 DEFAULT_RULE, PAPER_RULE = RULES = ("confirmed", "negatives-only")
 # A hidden match, a hidden non-match, and two patches to judge.
 SMALLEST_GRID = 4
+# Unless the user asks for another, a box is exported if it is more likely right than not.
+LEAST_SCORE = 0.5
 
 
 @dataclass(frozen=True)

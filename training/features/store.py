@@ -69,8 +69,8 @@ class Shards:
             try:
                 with safe_open(file, "numpy") as shard:
                     yield file, [digest.tobytes().hex() for digest in shard.get_tensor("keys")]
-            except SafetensorError:
-                continue  # cut short by a power cut: its images count as missing
+            except (SafetensorError, FileNotFoundError):
+                continue  # cut short by a power cut, or just deleted: its images count as missing
 
 
 class FeatureStore(Shards):

@@ -7,7 +7,8 @@ import numpy as np
 
 from training.arrays import Floats, Ints, entropy
 from training.classifier import NO_LABEL
-from training.state import AGREE, BUDGET_SPENT, Answers, Beliefs, Plan, State
+from training.settings import BUDGET_SPENT
+from training.state import AGREE, Answers, Beliefs, Plan, State
 from training.strategies.without_crowd import beliefs_from, fit_labels, sample_for_experts
 
 # How often lay workers accept a right proposal, and a wrong one (Nguyen et al. 2022).

@@ -50,6 +50,9 @@ def _lines(summary: dict[str, Any]) -> dict[str, str]:
         "Unknown": summary["unknown"]
         and "{unknown:,}; 'poser unknowns' lists them".format(**summary),
         "Experts": waiting and f"{waiting:,} images wait for a label; 'poser review' lists them",
+        "Detectors": "; ".join(
+            "{name}: {state} {warning}".format(**each).strip() for each in summary["attributes"]
+        ),
         "Tuning": summary["fine_tuning"],
         "Invite": summary["invite_url"],
     }

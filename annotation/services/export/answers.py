@@ -19,8 +19,8 @@ _HEADER = (
 def as_csv(project: Project, selection: Selection) -> Iterator[bytes]:
     """A task is an image with a proposed class. Workers go by pseudonyms."""
     first_path = ImagePath.objects.filter(image=OuterRef("assignment__image")).order_by("path")
-    answers = project.answers.order_by("pk")
-    if selection != Selection(gps=selection.gps):
+    answers = project.answers.filter(assignment__grid=None).order_by("pk")
+    if selection.min_confidence or selection.source or selection.status:
         answers = answers.filter(assignment__image__in=selection.paths(project).values("image"))
     rows = answers.values_list(
         "assignment__worker",

@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 
 from annotation.models import ImagePath, Label, Project, Status
 from annotation.services import tables
+from training.detectors.settings import LEAST_SCORE
 
 _HEADER = ("path", "label", "confidence", "source", "status")
 _FIELDS = ("category__name", "confidence", "source", "status")
@@ -20,6 +21,8 @@ class Selection:
     source: str = ""
     status: str = ""
     gps: bool = False
+    attribute: str = ""
+    min_score: float = LEAST_SCORE
 
     def paths(self, project: Project) -> QuerySet[ImagePath]:
         """An image with no label yet is exported as the model's unknown, with no confidence."""

@@ -59,8 +59,8 @@ def quote(project: Project, terms: Terms) -> Campaign:
         endpoint=market.endpoint,
         title=terms.title or f"Compare pictures: is it the same kind of {project.noun}?",
         description=(
-            f"You compare a picture with examples, {questions} times, and say whether it shows the "
-            f"same kind of {project.noun}. No special knowledge is needed. You may take part again."
+            f"You compare a picture with examples, {questions} times, and say whether "
+            "they match. No special knowledge is needed. You may take part again."
         ),
         minutes=terms.minutes,
         questions=questions,
@@ -99,7 +99,10 @@ def publish(campaign: Campaign, user: User | None) -> None:
         campaign.state, campaign.confirmed_by = Campaign.State.LIVE, user
         campaign.confirmed_at = campaign.poll_at = timezone.now()
         campaign.save()
-        projects.start(project, {}, {})
+        if project.state in Project.ACTIVE_STATES:
+            schedule.reconsider(project)
+        else:
+            projects.start(project, {}, {})
 
 
 def set_budget(campaign: Campaign, budget: int) -> None:

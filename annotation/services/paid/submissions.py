@@ -15,7 +15,7 @@ from training.errors import PoserError
 Status, Decision = Submission.Status, Submission.Decision
 # For the marketplace's clock, and for a page that was slow to open.
 _GRACE = timedelta(minutes=5)
-_JUDGED_AFTER, _SAME_ANSWER_AFTER = 12, 30
+_JUDGED_AFTER, _SAME_ANSWER_AFTER, _GRIDS_JUDGED_AFTER = 12, 30, 4
 _TOO_FAST_MS = 1200
 # Lay people accept 90% of right proposals and 58% of wrong ones.
 _LEAST_DISCERNMENT = 0.1
@@ -149,12 +149,18 @@ def _is_poor(worker: Worker) -> bool:
         values=Count("value", distinct=True),
         voted=Count("pk", filter=~Q(value=Answer.Value.IDK)),
     )
+    grids = given.filter(value=Answer.Value.MARKED).values_list(
+        "clicked", "assignment__grid__tiles"
+    )
+    blankets = [len(clicked or []) in (0, len(tiles)) for clicked, tiles in grids]
+    if len(blankets) >= _GRIDS_JUDGED_AFTER and 2 * sum(blankets) > len(blankets):
+        return True
     if seen["count"] < _JUDGED_AFTER:
         return False
     rates = worker.hit_rate, worker.false_alarm_rate
     return bool(
         (seen["ms"] is not None and seen["ms"] < _TOO_FAST_MS)
         or not seen["voted"]
-        or (seen["values"] == 1 and seen["count"] >= _SAME_ANSWER_AFTER)
+        or (seen["values"] == 1 and not blankets and seen["count"] >= _SAME_ANSWER_AFTER)
         or (rates[0] and rates[1] and rates[0] - rates[1] < _LEAST_DISCERNMENT)
     )

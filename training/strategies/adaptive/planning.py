@@ -11,8 +11,8 @@ import numpy as np
 from training.arrays import Bools, Floats, Ints
 from training.classifier import NO_LABEL
 from training.evidence import Evidence
-from training.settings import NEEDS_NEW_WORKERS
-from training.state import BUDGET_SPENT, DONT_KNOW, Answers, Gold, Plan, State
+from training.settings import BUDGET_SPENT, NEEDS_NEW_WORKERS
+from training.state import DONT_KNOW, Answers, Gold, Plan, State
 from training.strategies.adaptive.inference import Posterior
 
 _CANDIDATE_CLASSES = 3

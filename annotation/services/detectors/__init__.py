@@ -1,0 +1,1 @@
+"""Part detectors on the site: the same images, workers, money and jobs as the labels."""

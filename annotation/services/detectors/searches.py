@@ -1,0 +1,69 @@
+"""A detector on images that are not the project's."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from django.conf import settings
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+
+from annotation.models import Import
+from annotation.services import files, uploads
+from annotation.services.detectors import results
+from annotation.services.jobs import Run
+from training.detectors import findings
+from training.detectors.detector import Detector
+from training.detectors.library import PatchLibrary
+from training.detectors.settings import LEAST_SCORE
+from training.errors import PoserError
+from training.listing import Skipped
+from training.sources import ImageSource
+
+
+def search(
+    detector: Detector,
+    source: ImageSource,
+    cache: Path,
+    device: str,
+    report: Callable[[int, int], object] = lambda *_: None,
+) -> tuple[findings.Findings, list[Skipped]]:
+    digest_of, skipped = source.scan()
+    path_of = {digest: path for path, digest in digest_of.items()}
+    if not path_of:
+        raise PoserError(f"None of these files is an image that Poser reads: {skipped[0].reason}.")
+    library = PatchLibrary(cache, detector.backbones)
+
+    def carry_on(done: int, total: int) -> bool:
+        report(done, total)
+        return True
+
+    library.complete(list(path_of), lambda each: source.read(path_of[each]), device, carry_on)
+    found = findings.search(detector, library.load(list(path_of)), digest_of)
+    return found, skipped + found.too_small
+
+
+def run_queued(run: Run) -> None:
+    uploads.work_through(run, uploads.queued(run.project, searches=True), _search)
+
+
+def found_in(batch: Import) -> findings.Findings:
+    if batch.kind != Import.Kind.SEARCH or batch.state != Import.State.DONE:
+        raise PoserError("This is not a search that has finished.")
+    return findings.Findings.from_bytes(files.read(uploads.result_name(batch)))
+
+
+def _search(run: Run, batch: Import) -> list[Skipped]:
+    if batch.attribute is None:
+        raise PoserError("A search needs an attribute.")
+    with ExitStack() as scratch:
+        # Not the shared cache: nothing is to be left of images that belong to no project.
+        cache = Path(scratch.enter_context(TemporaryDirectory()))
+        source = ImageSource(uploads.listing(batch, scratch))
+        found, skipped = search(
+            results.detector(batch.attribute), source, cache, settings.POSER_DEVICE, run.report
+        )
+    default_storage.save(uploads.result_name(batch), ContentFile(found.to_bytes()))
+    batch.added, batch.labelled = len(found.images), len(found.above(LEAST_SCORE))
+    return skipped
