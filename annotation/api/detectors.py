@@ -98,7 +98,7 @@ class ExemplarsView(mixins.ListModelMixin, ProjectViewSet):
         exemplar = attributes.add_exemplar(
             get_object_or_404(self.project.attributes, pk=given["attribute_id"]),
             get_object_or_404(self.project.images, pk=given["image_id"]),
-            [given[name] for name in BoxSerializer().fields],
+            [given[name] for name in ("x", "y", "width", "height")],
             given["pose"],
             self.user,
         )

@@ -10,7 +10,7 @@ def by_invite(invite: str) -> Channel | None:
     if project := Project.objects.filter(invite=invite).first():
         return Link(project)
     campaign = Campaign.objects.filter(invite=invite, state__in=Campaign.OPEN_STATES).first()
-    return campaign and Paid(campaign)
+    return Paid(campaign) if campaign else None
 
 
 def of(visit: Visit) -> Channel:

@@ -52,7 +52,7 @@ def _shown(question: Question, names: dict[int, str]) -> dict[str, Any]:
         "id": question.pk,
         "round": question.round and question.round.number,
         "purpose": question.purpose,
-        "proposed_class": names[question.proposed_id],
+        "proposed_class": names.get(question.proposed_id or 0),
         "confidence": question.confidence,
         "outline": question.outline,
         "group_a": question.group_a,

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from typing import cast
 
 import numpy as np
 from django.conf import settings
 
-from annotation.models import Project, Question
+from annotation.models import Classifier, Image, Project, Question
 from annotation.services import backbones, files, queue, schedule
 from annotation.services.jobs import Run
 from training.arrays import chunks
@@ -31,23 +32,19 @@ def draw_outlines(run: Run) -> None:
 
 def outlined(project: Project, questions: list[Question]) -> Iterator[list[Question]]:
     """The questions of one classifier, a few at a time, each with its outline set but not saved."""
-    classifier, rule = questions[0].classifier, _RULES.get(project.outline)
+    classifier, rule = cast(Classifier, questions[0].classifier), _RULES.get(project.outline)
+    digests = [cast(Image, each.image).subject_sha256 for each in questions]
     head, names = (
         Head.from_bytes(files.read(classifier.weights)),
         backbones.located(classifier.backbones),
     )
     column = {category: number for number, category in enumerate(classifier.category_ids)}
-    features = backbones.library(names).load(
-        [question.image.subject_sha256 for question in questions]
-    )
+    features = backbones.library(names).load(digests)
     for rows in chunks(range(len(questions)), _BATCH):
         batch = [questions[row] for row in rows]
         if rule:
             # The rendition is what the worker sees, and this has it made before anyone asks.
-            images = [
-                open_image(files.rendition(each.image.subject_sha256), DECODE_PIXELS)
-                for each in batch
-            ]
+            images = [open_image(files.rendition(digests[row]), DECODE_PIXELS) for row in rows]
             classes = [[column[each] for each in (q.proposed_id, *q.rivals)] for q in batch]
             explained = explain(
                 head,

@@ -70,7 +70,7 @@ def picture(token: str) -> bytes | None:
         return None
     if question.grid:
         return files.patch(question.project_id, *question.grid.patches[int(place)])
-    return image and files.rendition(image.subject_sha256)
+    return files.rendition(image.subject_sha256) if image else None
 
 
 def image_at(question: Question, place: int) -> Image | None:

@@ -47,7 +47,7 @@ def _top_up(worker: Worker, visit: Visit | None) -> list[Question]:
     # A paid task's money is in its campaign's ledger, and none of it in the link's budget.
     caps = (
         HELD_AT_ONCE - len(held),
-        visit and visits.room(visit),
+        visits.room(visit) if visit else None,
         None if is_paid else budget.answers_left,
     )
     room = min(each for each in caps if each is not None)

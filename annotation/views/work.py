@@ -1,5 +1,5 @@
 from csp.decorators import csp_replace
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
@@ -11,7 +11,7 @@ from annotation.services.detectors import pace
 
 
 @require_safe
-def join(request: HttpRequest, invite: str) -> HttpResponse:
+def join(request: HttpRequest, invite: str) -> HttpResponseBase:
     channel = doors.by_invite(invite)
     if channel is None:
         raise Http404
@@ -20,9 +20,9 @@ def join(request: HttpRequest, invite: str) -> HttpResponse:
         "is_paid": channel.is_paid,
         "is_looking": channel.is_preview(request.GET.dict()),
     }
+    page = render(request, "work.html", page_context(channel.project) | context)
     # This page alone may be framed by a marketplace, and post a form to it.
-    page = csp_replace(channel.policy())(render)
-    return page(request, "work.html", page_context(channel.project) | context)
+    return csp_replace(channel.policy())(lambda _: page)(request)
 
 
 def page_context(project: Project) -> dict[str, object]:

@@ -8,7 +8,8 @@ from training.detectors.boxes import Patch
 
 def by_step(attribute: Attribute, most: int) -> list[dict[str, Any]]:
     """The top detections, and the hard negatives that each step added, up to `most` of each."""
-    rows, before = [], set[Patch]()
+    rows: list[dict[str, Any]] = []
+    before: set[Patch] = set()
     for step in attribute.steps.order_by("number"):
         negatives = [Patch(*each) for each in step.hard_negatives]
         added = [each for each in negatives if each not in before]

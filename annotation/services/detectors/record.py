@@ -32,10 +32,10 @@ def exemplars(attribute: Attribute) -> list[loop.Exemplar]:
 def rounds(attribute: Attribute, usable: Set[str]) -> dict[int, loop.Round]:
     """By step. One that nobody answered was no round. Patches of other images are left out."""
     given: defaultdict[int, list[tuple[int, list[int]]]] = defaultdict(list)
-    for grid, *response in _counted(attribute).values_list(
+    for grid, worker, clicked in _counted(attribute).values_list(
         "assignment__grid", "assignment__worker", "clicked"
     ):
-        given[grid].append(tuple(response))  # type: ignore[arg-type]
+        given[grid].append((worker, clicked))
     grids = defaultdict(list)
     for grid in Grid.objects.filter(step__attribute=attribute, workers__gt=0).order_by("pk"):
         kept = [place for place, tile in enumerate(grid.tiles) if tile[0][0] in usable]

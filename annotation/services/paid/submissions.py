@@ -12,7 +12,8 @@ from annotation.services.paid import ledger
 from annotation.services.paid.markets import listing_of, market_of
 from training.errors import PoserError
 
-Status, Decision = Submission.Status, Submission.Decision
+Status = Submission.Status
+Decision = Submission.Decision
 # For the marketplace's clock, and for a page that was slow to open.
 _GRACE = timedelta(minutes=5)
 _JUDGED_AFTER, _SAME_ANSWER_AFTER, _GRIDS_JUDGED_AFTER = 12, 30, 4
