@@ -9,7 +9,7 @@ from annotation.services.paid import polling
 def run_job(job_id: int) -> None:
     # Imported here, so that only the process that does the work loads torch.
     from annotation.services import analysis, outlines, rounds, tuning
-    from annotation.services.detectors import steps
+    from annotation.services.detectors import searches, steps
 
     jobs.run(
         job_id,
@@ -20,6 +20,7 @@ def run_job(job_id: int) -> None:
             Job.Kind.TUNING: tuning.fine_tune,
             Job.Kind.ANALYSIS: analysis.analyse,
             Job.Kind.DETECTORS: steps.move_on,
+            Job.Kind.SEARCH: searches.run_queued,
             Job.Kind.IMPORT: uploads.import_queued,
             Job.Kind.DELETION: deletion.purge,
             Job.Kind.PAYMENTS: polling.poll_due,

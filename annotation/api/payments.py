@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from annotation.api.base import ProjectViewSet, done, valid
 from annotation.channels.registry import MARKETPLACES
-from annotation.models import Bonus, Campaign, Entry, Submission
+from annotation.models import Bonus, Campaign, Entry, Role, Submission
 from annotation.services.paid import accounts, bonuses, campaigns, submissions
 from training.errors import PoserError
 from training.money import MOST_CASH, parse_cents
@@ -98,6 +98,13 @@ class CampaignsView(ProjectViewSet):
     def stop(self, request: Request, **_: int) -> Response:
         """Takes the tasks down for good, or drops a quote. Whoever has begun is still paid."""
         campaigns.stop(self.get_object())
+        return done()
+
+    @extend_schema(request=None, responses={204: None})
+    @action(["post"], True, role=Role.OWNER)
+    def abandon(self, request: Request, **_: int) -> Response:
+        """Closes a stopped campaign whose marketplace no longer answers. For owners."""
+        campaigns.abandon(self.get_object())
         return done()
 
 

@@ -72,6 +72,15 @@ class BudgetSerializer(serializers.ModelSerializer):
     validate_expert_price_usd = validate_answer_price_usd
 
 
+class StartSerializer(BudgetSerializer):
+    labels = serializers.BooleanField(
+        default=False, help_text="Also buy labels, in a project that ran for its detectors alone."
+    )
+
+    class Meta(BudgetSerializer.Meta):
+        fields = [*BudgetSerializer.Meta.fields, "labels"]
+
+
 class DeletionSerializer(serializers.Serializer):
     name = serializers.CharField(max_length=100, help_text="The project's, to confirm.")
 
@@ -121,11 +130,12 @@ class ProjectsView(mixins.ListModelMixin, ProjectViewSet):
         deletion.delete(self.project, valid(DeletionSerializer, request.query_params)["name"])
         return done()
 
-    @extend_schema(request=BudgetSerializer)
+    @extend_schema(request=StartSerializer)
     @action(["post"], True)
     def start(self, request: Request, project_id: int) -> Response:
         """Starts or resumes. Amounts that are not given stay as they were."""
-        projects.start(self.project, {}, valid(BudgetSerializer, request.data))
+        money = valid(StartSerializer, request.data)
+        projects.start(self.project, {}, money, labels=money.pop("labels"))
         return self._reply(project_id)
 
     @extend_schema(request=None)

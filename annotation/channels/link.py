@@ -10,14 +10,14 @@ from urllib.parse import quote
 from django.db import transaction
 
 from annotation.channels.channel import Channel
-from annotation.models import Project, Visit, Worker
+from annotation.models import Campaign, Project, Visit, Worker
 from annotation.services import installation, tokens, visits, workers
 from training.errors import PoserError
 
 
-def invite_url(project: Project) -> str:
+def invite_url(door: Project | Campaign) -> str:
     # Not reverse(): loading every view would double the time of `poser status`.
-    return f"{installation.site_url()}/join/{project.invite}/"
+    return f"{installation.site_url()}/join/{door.invite}/"
 
 
 class Link(Channel):

@@ -77,6 +77,7 @@ class Survey:
     on_sale: bool = False  # Someone could take a place right now.
     closed: bool = False  # Stopped, with no place left to take or still to appear.
     complete: bool = True  # If not, some submissions went unread, and count as `working`.
+    halted: bool = False  # Someone has stopped it on the marketplace's own site.
 
     @property
     def outstanding(self) -> int:
@@ -110,6 +111,7 @@ class Marketplace(ABC):
     shortest_rejection = 1
     rejection_frees_place = False
     least_hourly: Mapping[str, int] = {}  # By currency.
+    needs: tuple[str, ...] = ()  # Variables without which nothing can be published.
 
     @staticmethod
     def is_preview(parameters: Mapping[str, str]) -> bool:
@@ -186,12 +188,15 @@ class Marketplace(ABC):
 
     def reject(self, submission: str, reason: str) -> bool:
         """Whether it is now rejected, by this call or an earlier one."""
+        self.check_rejection(reason)
+        return self._review(submission, lambda: self._reject(submission, reason)) is Status.REJECTED
+
+    def check_rejection(self, reason: str) -> None:
         if len(reason.strip()) < self.shortest_rejection:
             raise Refused(
                 f"{self.title} needs a reason of {self.shortest_rejection} or more characters"
                 f" for a rejection; this one has {len(reason.strip())}."
             )
-        return self._review(submission, lambda: self._reject(submission, reason)) is Status.REJECTED
 
     def _review(self, submission: str, decide: Callable[[], Status]) -> Status:
         # A refusal's wording is undocumented, so the submission's state says what it meant.

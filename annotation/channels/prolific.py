@@ -41,6 +41,7 @@ class Prolific(Marketplace):
     shortest_rejection = 100
     rejection_frees_place = True
     least_hourly = {"USD": 800, "GBP": 600}
+    needs = ("PROLIFIC_API_TOKEN", "PROLIFIC_WORKSPACE_ID", "PROLIFIC_PROJECT_ID")
 
     def __init__(self) -> None:
         url = os.environ.get("POSER_PROLIFIC_URL") or API
@@ -106,6 +107,9 @@ class Prolific(Marketplace):
             working=count[Status.WORKING],
             on_sale=study["status"] == "ACTIVE" and free > 0,
             closed=closed,
+            halted=study["status"] in ("AWAITING REVIEW", "COMPLETED")
+            and free > 0
+            and not studies.is_stopped(study),
         )
 
     def verify(self, listing: Listing, parameters: Mapping[str, str]) -> Visitor:

@@ -17,6 +17,7 @@ class Job(models.Model):
         DELETION = "deletion"
         PAYMENTS = "payments"
         DETECTORS = "detectors"
+        SEARCH = "search"
 
     class State(models.TextChoices):
         QUEUED = "queued"

@@ -48,6 +48,9 @@ class Project(models.Model):
     is_labelling = models.BooleanField(
         default=True, help_text="If not, it runs for its detectors alone."
     )
+    labels_lack_money = models.BooleanField(
+        default=False, help_text="They stopped for that alone, and go on when there is more."
+    )
     invite = models.CharField(max_length=64, unique=True, default=new_invite)
     noun = models.CharField(
         max_length=40, default="specimen", help_text="What one image shows: bird, pollen grain."

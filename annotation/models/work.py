@@ -77,6 +77,9 @@ class Visit(models.Model):
     is_over = models.BooleanField(
         default=False, help_text="It was handed in, returned or timed out."
     )
+    is_last = models.BooleanField(
+        default=False, help_text="Its worker gets no other task of this campaign."
+    )
     started_at = models.DateTimeField(auto_now_add=True)
     waiting_since = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True, help_text="When the worker was told to hand it in.")

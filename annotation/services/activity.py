@@ -37,4 +37,4 @@ def _matters(job: Job, project: Project) -> bool:
         return job.kind != Job.Kind.PAYMENTS
     if job.kind in Job.LOOP_KINDS:
         return project.state == Project.State.FAILED
-    return job.kind not in (Job.Kind.IMPORT, Job.Kind.DETECTORS)
+    return job.kind not in (Job.Kind.IMPORT, Job.Kind.SEARCH, Job.Kind.DETECTORS)

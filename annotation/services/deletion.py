@@ -13,6 +13,7 @@ from annotation.models import Campaign, Job, Project
 from annotation.models.projects import new_invite
 from annotation.services import backbones, files, labels, schedule
 from annotation.services.jobs import Run
+from annotation.services.paid import accounts
 from training.errors import PoserError
 from training.features.forgetting import forget
 
@@ -28,6 +29,8 @@ def delete(project: Project, typed_name: str) -> None:
         raise PoserError(
             "Workers may still be owed money. Stop the paid crowd, and wait until it has closed."
         )
+    if accounts.doubtful_submissions(project).exists():
+        raise PoserError("Workers may still be owed money. Settle that on the Paid crowd page.")
     Project.objects.filter(pk=project.pk).update(
         state=Project.State.DELETED, name=f"deleted-{uuid.uuid4()}", invite=new_invite()
     )

@@ -134,12 +134,7 @@ def record(project: Project, found: list[Facts], image_ids: Mapping[str, int]) -
     project.paths.bulk_update(
         [paths[each.row.path] for each in found if each.extra], ["extra"], 500
     )
-    Image.objects.bulk_update(
-        changed.values(), ["group", "experts_only", "box", "subject_sha256"], 500
-    )
-    if changed:
-        _note_change(project)
-        _take_back(project, {each.pk for each in changed.values() if each.experts_only})
+    _change(project, list(changed.values()), ["group", "experts_only", "box", "subject_sha256"])
 
 
 def describe(found: list[Facts]) -> str:
@@ -176,21 +171,24 @@ def find_bursts(project: Project) -> None:
         for image, burst in project.images.values_list("pk", "burst")
         if burst != bursts.get(image, "")
     ]
-    if Image.objects.bulk_update(changed, ["burst"], 500):
-        _note_change(project)
-
-
-def _note_change(project: Project) -> None:
-    queue.note_change(project)
-    queue.start_over(project)
+    _change(project, changed, ["burst"])
 
 
 @transaction.atomic
 def set_experts_only(image: Image, experts_only: bool) -> None:
-    Image.objects.filter(pk=image.pk).update(experts_only=experts_only)
-    _note_change(image.project)
-    if experts_only:
-        _take_back(image.project, {image.pk})
+    _change(image.project, [Image(pk=image.pk, experts_only=experts_only)], ["experts_only"])
+
+
+def _change(project: Project, images: list[Image], fields: list[str]) -> None:
+    """Joining a group can hide an image too, so what is hidden is compared before and after."""
+    if not images:
+        return
+    hidden = Image.hidden_in(project).values_list("pk", flat=True)
+    before = set(hidden.all())
+    Image.objects.bulk_update(images, fields, 500)
+    queue.note_change(project)
+    queue.start_over(project)
+    _take_back(project, set(hidden.all()) - before)
 
 
 def _take_back(project: Project, hidden: set[int]) -> None:

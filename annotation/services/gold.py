@@ -11,7 +11,8 @@ def mix_in(worker: Worker, questions: list[Question], taken: int, room: int) -> 
     """The questions to lease: now and then gold goes before one, as far as there is room."""
     mixed: list[Question] = []
     for question in questions:
-        is_due = random.random() < gold_chance(taken + len(mixed))
+        # A grid hides checks of its own.
+        is_due = not question.grid_id and random.random() < gold_chance(taken + len(mixed))
         if is_due and len(mixed) < room and (gold := _unseen(worker, mixed)):
             mixed.append(gold)
         mixed.append(question)

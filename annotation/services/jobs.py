@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from annotation.models import Attribute, Budget, Import, Job, Project, Tuning
 from annotation.services import schedule
+from annotation.services.detectors import attributes
 from training.errors import PoserError
 
 logger = logging.getLogger(__name__)
@@ -91,13 +92,17 @@ def run(job_id: int, handlers: Mapping[str, Callable[[Run], None]]) -> None:
     except GivesWay:
         current.row.update(state=Job.State.QUEUED, heartbeat_at=timezone.now(), deaths=0)
         schedule.send(current.job)
-    except PoserError as error:
-        fail(current.row, str(error))
     except Exception as error:
-        logger.exception("%s failed", current.job)
-        fail(current.row, f"{type(error).__name__}: {error}")
+        fail(current.row, cause_of(error))
     for project in Project.objects.filter(pk=current.project.pk):
         schedule.advance(project)
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, PoserError):
+        return str(error)
+    logger.error("A job met an error.", exc_info=error)
+    return f"{type(error).__name__}: {error}"
 
 
 @transaction.atomic
@@ -107,16 +112,14 @@ def fail(jobs: QuerySet[Job], cause: str) -> None:
         if job.kind == Job.Kind.TUNING:  # the project does very well without
             pending = job.project.tunings.filter(result=Tuning.Result.PENDING)
             pending.update(result=Tuning.Result.FAILED, account=cause)
-        elif job.kind in (Job.Kind.IMPORT, Job.Kind.DETECTORS):
-            is_detecting = job.kind == Job.Kind.DETECTORS
+        elif job.kind in (Job.Kind.IMPORT, Job.Kind.SEARCH):
             job.project.imports.filter(
-                state=Import.State.QUEUED, attribute__isnull=not is_detecting
+                state=Import.State.QUEUED, attribute__isnull=job.kind == Job.Kind.IMPORT
             ).update(state=Import.State.FAILED, error=cause)
-            if is_detecting:
-                waiting = job.project.attributes.filter(
-                    Q(state=Attribute.State.RUNNING) | Q(wants_refit=True)
-                )
-                waiting.update(state=Attribute.State.FAILED, reason=cause, wants_refit=False)
+        elif job.kind == Job.Kind.DETECTORS:
+            waiting = Q(state=Attribute.State.RUNNING) | Q(wants_refit=True)
+            for attribute in job.project.attributes.filter(waiting):
+                attributes.fail(attribute, cause)
         elif job.kind in Job.LOOP_KINDS:
             Project.objects.filter(pk=job.project_id).update(
                 state=Project.State.FAILED, reason=cause

@@ -16,6 +16,8 @@ def questions_for(worker: Worker, visit: Visit | None) -> list[Question]:
     if worker.project.state != Project.State.RUNNING:
         return []
     templates = queue.templates(worker.project, Question.Purpose.PRACTICE).order_by("position")
+    if not worker.project.is_labelling:
+        templates = templates.exclude(grid=None)
     grids, others = (
         list(templates.filter(kind=kind)[:_MOST])
         for kind in (Question.Kind.GRID, Question.Kind.VERIFY)

@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
-from annotation.models import Analysis, Budget, Campaign, Job, Label, Project, Role
+from annotation.models import Analysis, Attribute, Budget, Campaign, Job, Label, Project, Role
 from annotation.services import backbones, queue, schedule
 from annotation.services.detectors import pace
 from training.errors import PoserError
@@ -75,17 +75,23 @@ def missing_seeds(project: Project) -> str:
 
 @transaction.atomic
 def start(
-    project: Project, settings: Mapping[str, object], money: Mapping[str, int | None]
+    project: Project,
+    settings: Mapping[str, object],
+    money: Mapping[str, int | None],
+    *,
+    labels: bool = False,
 ) -> None:
-    """Starts or resumes. Settings and amounts that are not given stay as they are."""
+    """Starts or resumes. Settings and amounts that are not given stay as they are.
+
+    Resuming a project that ran for its detectors alone buys no labels, unless `labels` says so.
+    """
     project.refresh_from_db()
+    if project.state == Project.State.FAILED and not project.is_labelling:
+        failed = project.attributes.filter(state=Attribute.State.FAILED).exclude(exemplars=None)
+        failed.update(state=Attribute.State.RUNNING, reason="")
     has_detectors = pace.running(project).exists()
-    # Resuming a project that ran for its detectors alone must not begin to buy labels.
-    only_resumes = (
-        has_detectors
-        and not (project.is_labelling or project.rounds.exists())
-        and project.state not in Project.ACTIVE_STATES
-    )
+    wants_labels = labels or project.is_labelling or project.labels_lack_money
+    only_resumes = has_detectors and not (wants_labels or project.state in Project.ACTIVE_STATES)
     obstacle = missing_seeds(project)
     if not obstacle and project.images.count() == Label.trusted_in(project).count():
         obstacle = f"Every image of '{project}' has an expert's label: import more images."
@@ -96,7 +102,7 @@ def start(
 
     if project.state == Project.State.FINISHED or not project.is_labelling:
         queue.start_over(project)
-    project.is_labelling = not (obstacle or only_resumes)
+    project.is_labelling, project.labels_lack_money = not (obstacle or only_resumes), False
     if project.state not in Project.ACTIVE_STATES:
         has_questions = has_detectors or project.rounds.exists()
         project.state = Project.State.RUNNING if has_questions else Project.State.PREPARING

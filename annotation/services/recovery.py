@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, Max, Q, QuerySet
+from django.db.models import F, Max, QuerySet
 from django.utils import timezone
 
 from annotation.models import Assignment, Attribute, Campaign, Import, Job, Project
@@ -41,7 +41,8 @@ def sweep() -> None:
     stale = Attribute.objects.filter(wants_refit=True).values("project")
     for kind, wanting in (
         (Job.Kind.IMPORT, living.filter(pk__in=queued.filter(attribute=None).values("project"))),
-        (Job.Kind.DETECTORS, living.filter(Q(pk__in=searches) | Q(pk__in=stale))),
+        (Job.Kind.SEARCH, living.filter(pk__in=searches)),
+        (Job.Kind.DETECTORS, living.filter(pk__in=stale)),
         (Job.Kind.ANALYSIS, living.filter(analysis_due_at__lte=now)),
         (Job.Kind.PAYMENTS, living.filter(campaigns__poll_at__lte=now).distinct()),
         (Job.Kind.DELETION, deleted.exclude(jobs__in=tried)),

@@ -9,6 +9,7 @@ from annotation.services import evidence, files, labels, queue, review, schedule
 from annotation.services.jobs import Run
 from training import support
 from training.loop import Turn, take_turn
+from training.settings import BUDGET_SPENT
 from training.strategies import STRATEGIES
 
 logger = logging.getLogger(__name__)
@@ -105,6 +106,8 @@ def _close(snapshot: evidence.Snapshot, reason: str, may_tune: bool) -> None:
     if may_tune:
         tuning.request(project)
         return
-    Project.objects.filter(pk=project.pk).update(is_labelling=False, reason=reason)
+    own = Project.objects.filter(pk=project.pk)
+    own.update(is_labelling=False, labels_lack_money=reason == BUDGET_SPENT, reason=reason)
+    own.filter(state=Project.State.PREPARING).update(state=Project.State.RUNNING)
     schedule.finish_if_done(project)
     logger.info("%s: the labels are finished. %s", project, reason)

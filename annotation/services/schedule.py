@@ -59,7 +59,10 @@ def finish_if_done(project: Project) -> None:
         return
     with transaction.atomic():
         Budget.objects.select_for_update().get(project=project)
-        if not running.exists():
+        failed = project.attributes.filter(state=Attribute.State.FAILED).first()
+        if failed and not running.exists():  # to finish would stop a paid crowd for good
+            idle.update(state=Project.State.FAILED, reason=f"'{failed}': {failed.reason}")
+        elif not running.exists():
             idle.filter(reason="").update(reason="Every detector is finished.")
             idle.update(state=Project.State.FINISHED)
         elif _is_spent(project) and not (
@@ -118,6 +121,10 @@ def reconsider(project: Project) -> None:
     """The money has changed: a run that began before must not publish, or end the project."""
     cancel(project, Job.Kind.RETRAIN)
     reopen(project)
+    beside_detectors = Project.objects.filter(pk=project.pk, labels_lack_money=True).exclude(
+        state=Project.State.FINISHED
+    )
+    beside_detectors.update(is_labelling=True, labels_lack_money=False, reason="")
 
 
 def latest_round(project: Project) -> Round | None:

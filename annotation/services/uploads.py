@@ -71,7 +71,7 @@ def start(batch: Import) -> None:
             raise PoserError("No file was sent.")
         batch.state, batch.error = Import.State.QUEUED, ""
         batch.save()
-        schedule.enqueue(batch.project, Job.Kind.DETECTORS if batch.attribute else Job.Kind.IMPORT)
+        schedule.enqueue(batch.project, Job.Kind.SEARCH if batch.attribute else Job.Kind.IMPORT)
 
 
 def discard(batch: Import) -> None:

@@ -3,11 +3,12 @@
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare, salted_hmac
 
-from annotation.models import Assignment, Project, Visit, Worker
-from annotation.services import schedule
+from annotation.models import Assignment, Campaign, Project, Question, Visit
+from annotation.services import queue
 
 # Nobody who is owed for a task waits longer than this for a question.
 LONGEST_WAIT = timedelta(seconds=60)
@@ -26,6 +27,16 @@ def with_token(given: str) -> Visit | None:
         return None
     visit = living.select_related("worker__project", "campaign").filter(pk=number).first()
     return visit if visit and constant_time_compare(token(visit), given) else None
+
+
+def place(remote_id: str) -> str:
+    """What is paid once, however many people claim it: on MTurk, the HIT."""
+    return remote_id.partition(":")[0]
+
+
+def at_place(campaign: Campaign, remote_id: str) -> QuerySet[Visit]:
+    same = Q(remote_id=remote_id) | Q(remote_id__startswith=f"{place(remote_id)}:")
+    return campaign.visits.filter(same)
 
 
 def room(visit: Visit) -> int:
@@ -53,9 +64,9 @@ def note_progress(visit: Visit, *, has_questions: bool) -> None:
         visit.waiting_since = None
     elif not room(visit) or (is_owed and is_hopeless) or project.state == Project.State.FINISHED:
         visit.ended_at = now
-        if has_waited and visit.campaign_id and schedule.has_ready(project, 1):
-            # They have judged all that there is, and would be paid to wait again.
-            Worker.objects.filter(pk=worker.pk).update(is_barred=True)
+        # They have judged all that there is, and would be paid to wait again.
+        if has_waited and queue.verifying(project).filter(state=Question.State.OPEN).exists():
+            Visit.objects.filter(pk=visit.pk).update(is_last=True)
     else:
         visit.waiting_since = visit.waiting_since or now
     visit.save(update_fields=["waiting_since", "ended_at"])

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from annotation.models import Answer, Assignment, Budget, Project, Question, Step, Visit, Worker
 from annotation.services import gold, practice, queue, schedule, visits
+from annotation.services.detectors import pace
 from training.errors import PoserError
 
 # One that can still be undone, one on screen, and two preloaded.
@@ -116,6 +117,8 @@ def record_answer(
             cost=cost,
         )
         Question.objects.filter(pk=question_id).update(state=Question.State.ANSWERED)
+        if value == Answer.Value.IDK and assignment.grid:
+            pace.pass_on(assignment.question, assignment.grid)
         _count(worker, value, ms, checks)
     schedule.advance(worker.project)
 

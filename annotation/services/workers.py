@@ -4,7 +4,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
-from annotation.models import Assignment, Bonus, Project, Submission, Worker
+from annotation.models import Assignment, Bonus, Campaign, Project, Submission, Visit, Worker
 from annotation.models.projects import new_invite
 from annotation.services import queue, schedule, tokens, work
 from training.errors import PoserError
@@ -41,7 +41,9 @@ def with_token(token: str) -> Worker | None:
 
 def measured_seconds(project: Project) -> float | None:
     """The crowd's mean time for an answer, once there are enough to tell."""
-    sums = project.workers.filter(is_excluded=False).aggregate(
+    vouched_for = Visit.objects.filter(campaign__project=project, is_confirmed=True)
+    real = project.workers.filter(Q(channel=Worker.LINK) | Q(pk__in=vouched_for.values("worker")))
+    sums = real.filter(is_excluded=False, is_barred=False).aggregate(
         ms=Sum("total_ms", default=0), timed=Sum("timed", default=0)
     )
     return (
@@ -57,6 +59,7 @@ def set_excluded(worker: Worker, is_excluded: bool) -> None:
     worker.is_excluded = is_excluded
     worker.save(update_fields=["is_excluded"])
     work.release(worker.project, worker.assignments.all())
+    worker.project.campaigns.filter(state=Campaign.State.LIVE).update(poll_at=timezone.now())
     queue.note_change(worker.project)
     schedule.request_analysis(worker.project)
 
@@ -70,13 +73,15 @@ def erase(worker: Worker) -> None:
         participant=worker.participant,
     )
     owed = handed_in.filter(
-        Q(status=Submission.Status.SUBMITTED) | Q(bonuses__state__in=Bonus.UNSETTLED)
+        Q(status=Submission.Status.SUBMITTED, campaign__state__in=Campaign.OPEN_STATES)
+        | Q(bonuses__state__in=Bonus.UNSETTLED)
+        | ~Q(doubt="")
     )
     if owed.exists() or worker.visits.filter(is_over=False).exclude(campaign=None).exists():
         raise PoserError(
             "This identity is needed to pay for a task. It can be erased once that is settled."
         )
-    handed_in.update(participant="", doubt="")
+    handed_in.update(participant="")
     worker.name, worker.participant, worker.erased_at = "", "", timezone.now()
     worker.save(update_fields=["name", "participant", "erased_at"])
     worker.reports.update(note="")

@@ -48,8 +48,12 @@ function work(token) {
   const answer = (value) =>
     session.current.right_answer ? screen.feedback(value) : session.answer(value, screen.msShown);
   // A second press would send a grid that nobody has looked at.
-  onClick("send-grid", () => screen.msShown > 400 && answer(screen.grid.clicked));
-  onClick("skip-grid", () => screen.msShown > 400 && answer("idk"));
+  for (const [id, given] of [["send-grid", () => screen.grid.clicked], ["skip-grid", () => "idk"]]) {
+    onClick(id, (event) => {
+      if (screen.msShown > 400) answer(given());
+      if (event.detail) byId(id).blur();
+    });
+  }
   onClick("continue", () => session.answer(screen.practiceAnswer, screen.msShown));
   offerReports(session, token, () => session.answer("idk", screen.msShown));
   offerErasure(session, memory);

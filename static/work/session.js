@@ -120,7 +120,10 @@ export class Session {
       this.#wantsSync = false;
       try {
         await this.#outbox.send();
-        this.#receive(await post("next", {}, this.#token));
+        const reply = await post("next", {}, this.#token);
+        // Their task has run out. If they have accepted it again, joining takes it up.
+        if (reply.state === "done" && reply.of && !reply.finish) return this.#handlers.signedOut();
+        this.#receive(reply);
       } catch (error) {
         if (this.state === "erased") return;
         if (error instanceof Refusal && error.status === 401) return this.#handlers.signedOut();

@@ -76,8 +76,12 @@ def close(campaign, researcher, stand_in):
     assert campaign.state == "closed"
 
 
+def take_minutes(minutes, some_visits):
+    some_visits.update(started_at=F("started_at") - timedelta(minutes=minutes))
+
+
 def let_time_run_out():
-    Visit.objects.update(started_at=F("started_at") - timedelta(hours=1))
+    take_minutes(60, Visit.objects.all())
 
 
 def assert_books_agree(campaign, stand_in):
@@ -108,6 +112,7 @@ class Hired(Person):
         assert visit, "No task is on sale"
         person = cls(campaign, stand_in, visit)
         assert person.enter().status_code == 201
+        take_minutes(2, Visit.objects.filter(remote_id=visit.submission))
         return person
 
     def enter(self, **forged):

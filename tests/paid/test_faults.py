@@ -31,7 +31,7 @@ class Run:
     def __init__(self, campaign, stand_in, researcher, seed):
         self.campaign, self.stand_in, self.researcher = campaign, stand_in, researcher
         self.random, self.at_work, self.finishers = random.Random(seed), [], []
-        self.is_polling, self.kills = False, 0
+        self.is_polling = False
 
     def mortal(self, send):
         def send_then_die(*arguments, **options):
@@ -47,14 +47,13 @@ class Run:
         try:
             poll()
         except Killed:
-            self.kills += 1
             Job.objects.filter(state="running").update(
                 heartbeat_at=timezone.now() - 2 * recovery.SILENCE
             )
         self.is_polling = False
 
     def arrive(self):
-        if visit := self.stand_in.accept(self.stand_in.participant(self.random.randrange(8))):
+        if visit := self.stand_in.accept(self.stand_in.participant(self.random.randrange(12))):
             person = Hired(self.campaign, self.stand_in, visit)
             if any(person.enter().status_code == 201 for _ in range(9)):
                 self.at_work.append(person)
@@ -115,12 +114,12 @@ class Run:
 
 
 def test_the_ledger_equals_the_books_whatever_happens(
-    publish, stand_in, researcher, name, seed, monkeypatch, record_property
+    publish, stand_in, researcher, name, seed, monkeypatch
 ):
     monkeypatch.setattr(bonuses, "LONGEST_SENDING", timedelta())
     stand_in.lag, stand_in.page_size = 60, 5
     run = Run(publish(budget=BUDGET / 100, at_once=3), stand_in, researcher, seed)
-    stand_in.faults = Faults(seed, rate=0.15)
+    stand_in.faults = Faults(seed, rate=0.25)
     monkeypatch.setattr(api := marketplace(name).api, "send", run.mortal(api.send))
 
     for _ in range(400):
@@ -146,4 +145,3 @@ def test_the_ledger_equals_the_books_whatever_happens(
     assert run.finishers
     assert {(each.submission, each.participant) for each in run.finishers} <= rewarded
     assert sum(stand_in.faults.injected.values()) > 10
-    record_property("faults_and_kills", [sum(stand_in.faults.injected.values()), run.kills])

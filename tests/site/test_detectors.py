@@ -295,18 +295,16 @@ def test_each_mistake_gets_a_clear_message(owner):
     assert "already" in owner.refused("post", "attributes/", name=" wing ")
 
 
-def test_losing_every_exemplar_fails_that_detector_alone_and_a_project_can_be_deleted(
-    owner, running
-):
-    other = draw(owner, "other")
+def test_a_running_detector_keeps_an_exemplar_and_its_project_can_be_deleted(owner, running):
+    other = draw(owner, "other", poses=[""])
     owner.post(f"attributes/{other}/start/")
-    for each in Attribute.objects.get(pk=other).exemplars.all():
-        owner.call("delete", f"exemplars/{each.pk}/")
+    last = f"exemplars/{Attribute.objects.get(pk=other).exemplars.get().pk}/"
+    assert "last exemplar" in owner.refused("delete", last)
+    owner.post(f"attributes/{other}/stop/")
+    owner.call("delete", last)
     settle()
     Marker(owner).answer_all()
 
-    assert [each["state"] for each in owner.get("attributes/")["results"]] == ["running", "failed"]
-    assert "has no exemplar" in owner.page(f"detectors/{other}/")
     assert "only be stopped" in owner.refused("delete", f"attributes/{running}/")
     owner.call("delete", f"attributes/{other}/")
     owner.call("delete", "?name=tinted")

@@ -1,6 +1,6 @@
 """Boxes are x, y, width and height, in whole pixels of the upright image."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -75,12 +75,18 @@ def overlap(first: Ints, second: Ints) -> Bools:
     return _shared_area(first, second) >= _SAME_THING * np.minimum(_area(first), _area(second))
 
 
-def touching(rows: Ints, boxes: Ints, other_rows: Ints, other_boxes: Ints) -> Bools:
+def touching(
+    rows: Ints,
+    boxes: Ints,
+    other_rows: Ints,
+    other_boxes: Ints,
+    meet: Callable[[Ints, Ints], Bools] = overlap,
+) -> Bools:
     """Which boxes overlap any of the others. `rows` tell their images apart."""
     near = np.flatnonzero(np.isin(rows, other_rows))
     own, other = np.nonzero(rows[near, None] == other_rows)
     touches = np.zeros(len(rows), bool)
-    touches[near[own[overlap(boxes[near[own]], other_boxes[other])]]] = True
+    touches[near[own[meet(boxes[near[own]], other_boxes[other])]]] = True
     return touches
 
 

@@ -6,11 +6,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from training.detectors.boxes import SMALLEST_PATCH, Detection, Patch, touching
+import numpy as np
+
+from training.detectors.boxes import SMALLEST_PATCH, Detection, Patch, iou, touching
 from training.detectors.detector import Detector
 from training.detectors.evidence import Exemplar
 from training.detectors.patches import Patches
+from training.detectors.settings import LEAST_SCORE
 from training.listing import Skipped
+
+_SAME_BOX = 0.5
 
 
 class Box(NamedTuple):
@@ -56,22 +61,27 @@ def search(
     patches: Patches,
     digest_of: Mapping[str, str],
     exemplars: Sequence[Exemplar] = (),
-    confirmed: Sequence[Patch] = (),
+    confirmed: Mapping[Patch, str] | None = None,
     rejected: Sequence[Patch] = (),
 ) -> Findings:
-    """An expert's box replaces the model's, and one that the crowd rejected is left out."""
+    """An expert's box replaces the crowd's, and the crowd's, given with its pose, the model's."""
     searchable = patches.searchable()
     found = detector.detect(searchable) if len(searchable) else []
-    own, drawn = patches.locate([each.patch for each in found]), [each.patch for each in exemplars]
-    is_drawn, is_confirmed, is_rejected = (
-        touching(*own, *patches.locate(each)) for each in (drawn, confirmed, rejected)
-    )
+    own = patches.locate([each.patch for each in found])
+    scores = np.array([each.score for each in found])
     sourced = [(Detection(patch, 1.0, pose), "expert") for patch, pose in exemplars]
-    sourced += [
-        (each, "crowd" if is_confirmed[at] else "model")
-        for at, each in enumerate(found)
-        if not is_drawn[at] and (is_confirmed[at] or not is_rejected[at])
-    ]
+    vouched = [each.patch for each in exemplars]
+    for patch, pose in reversed(list((confirmed or {}).items())):
+        place = patches.locate([patch])
+        if not touching(*place, *patches.locate(vouched)).any():
+            score = scores[touching(*own, *place)].max(initial=LEAST_SCORE)
+            sourced.append((Detection(patch, float(score), pose), "crowd"))
+            vouched.append(patch)
+    # A box that the crowd rejected as too small or too large says nothing against a better one.
+    is_out = touching(*own, *patches.locate(vouched)) | touching(
+        *own, *patches.locate(rejected), meet=lambda *pair: iou(*pair) >= _SAME_BOX
+    )
+    sourced += [(each, "model") for each, out in zip(found, is_out, strict=True) if not out]
     by_image = defaultdict(list)
     for each, source in sourced:
         by_image[each.patch.digest].append(

@@ -1,23 +1,31 @@
 """Dealing the patches that are worth asking into grids, with hidden checks among them."""
 
 from collections.abc import Sequence
-from itertools import cycle, islice
+from itertools import count, cycle, islice
 
 import numpy as np
 
 from training.detectors.boxes import Patch
-from training.detectors.evidence import Grid, Tile
+from training.detectors.evidence import Exemplar, Grid, Tile
 from training.detectors.patches import Patches
 
 CHECKS = 2  # in each grid: a match and a non-match
 _MOST_SHIFT = 0.1
 _PRACTISED = 3
+_EXEMPLARS_SHOWN = 6
 
 
 def room(shown: int, grid_size: int) -> int:
     """How many patches can be asked of one worker who is shown no more than this many."""
     whole, rest = divmod(max(shown, 0), grid_size)
     return whole * (grid_size - CHECKS) + max(rest - CHECKS, 0)
+
+
+def for_workers(exemplars: Sequence[Exemplar]) -> list[Patch]:
+    """As many as fit above a grid, with every pose among them."""
+    turn = {pose: count() for _, pose in exemplars}
+    in_turn = sorted(exemplars, key=lambda each: next(turn[each.pose]))
+    return [patch for patch, _ in in_turn[: max(_EXEMPLARS_SHOWN, len(turn))]]
 
 
 def deal(
@@ -29,14 +37,14 @@ def deal(
     rng: np.random.Generator,
 ) -> list[Grid]:
     """As few grids as hold the tiles, each as likely to match as the next."""
-    count = -(-len(tiles) // (grid_size - CHECKS))
+    needed = -(-len(tiles) // (grid_size - CHECKS))
     checks = [
-        [Tile(known[at], known=truth) for at in islice(cycle(rng.permutation(len(known))), count)]
+        [Tile(known[at], known=truth) for at in islice(cycle(rng.permutation(len(known))), needed)]
         for known, truth in ((matches, True), (non_matches, False))
     ]
     grids = []
     for number, hidden in enumerate(zip(*checks, strict=True)):
-        own = [*tiles[number::count], *hidden]
+        own = [*tiles[number::needed], *hidden]
         grids.append(Grid([own[at] for at in rng.permutation(len(own))], workers))
     return grids
 

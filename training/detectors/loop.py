@@ -75,7 +75,7 @@ def advance(
     top = list(islice(ranked(patches, scored), settings.top))
 
     grids: list[Grid] = []
-    stop = progress.reason_to_stop(evidence.rounds, top, settings)
+    stop = progress.reason_to_stop(evidence.rounds[settings.earlier_rounds :], top, settings)
     if not stop:
         plan = asking.Plan(patches, evidence, settings, votes, tally, log_odds)
         strays = [patch for fit in fits for patch in fit.wild.strays]

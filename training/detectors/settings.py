@@ -30,6 +30,7 @@ class Backbones:
 class DetectorSettings:
     rule: str = DEFAULT_RULE
     max_rounds: int = 10
+    earlier_rounds: int = 0  # before it was last started; they count towards no stop
     top: int = 200
     grid_size: int = 20  # hidden patches included
     workers: int | None = None  # for each grid; None leaves it to the rule

@@ -24,12 +24,13 @@ def named(project: Project, name: str) -> Attribute:
 @transaction.atomic
 def save(attribute: Attribute, settings: Mapping[str, object]) -> Attribute:
     """Creates it, or changes it."""
+    changed = {name for name, value in settings.items() if getattr(attribute, name) != value}
     vars(attribute).update(settings)
     attribute.name = classes.tidy(attribute.name)
     if attribute.project.attributes.filter(name=attribute.name).exclude(pk=attribute.pk).exists():
         raise PoserError(f"There is an attribute '{attribute.name}' already.")
     attribute.save(update_fields=settings if attribute.pk else None)
-    if settings.keys() - {"name"}:
+    if changed - {"name"}:
         start_over(attribute)
     return attribute
 
@@ -61,6 +62,8 @@ def add_exemplar(
 @transaction.atomic
 def remove_exemplar(exemplar: Exemplar) -> None:
     attribute = exemplar.attribute
+    if attribute.state == Attribute.State.RUNNING and attribute.exemplars.count() == 1:
+        raise PoserError("This is the last exemplar. Draw another first, or stop the detector.")
     exemplar.delete()
     start_over(attribute)
 
@@ -76,19 +79,26 @@ def start(attribute: Attribute) -> None:
         attribute.state, attribute.reason = Attribute.State.RUNNING, ""
         attribute.save(update_fields=["state", "reason"])
         start_over(attribute)
-    if project.state in (Project.State.DRAFT, Project.State.FINISHED):
-        project.state, project.is_labelling = Project.State.RUNNING, False
+    if project.state in (Project.State.DRAFT, Project.State.FINISHED) or _failed_by_one(project):
+        project.state, project.is_labelling, project.reason = Project.State.RUNNING, False, ""
     project.backbones = backbones.pretrained(project)
-    project.save(update_fields=["state", "is_labelling", "backbones"])
+    project.save(update_fields=["state", "is_labelling", "reason", "backbones"])
     schedule.advance(project)
 
 
 @transaction.atomic
 def stop(attribute: Attribute) -> None:
-    if attribute.state == Attribute.State.RUNNING:
+    if attribute.state in (Attribute.State.RUNNING, Attribute.State.FAILED):
         start_over(attribute)
         attribute.state, attribute.reason = Attribute.State.FINISHED, "A researcher stopped it."
         attribute.save(update_fields=["state", "reason"])
+        _look_again(attribute.project)
+
+
+def fail(attribute: Attribute, cause: str) -> None:
+    withdraw_unclaimed(attribute, with_practice=True)
+    failed = Attribute.objects.filter(pk=attribute.pk)
+    failed.update(state=Attribute.State.FAILED, reason=cause, wants_refit=False)
 
 
 @transaction.atomic
@@ -99,6 +109,17 @@ def delete(attribute: Attribute) -> None:
     start_over(attribute)
     files.delete_folder(results.folder_of(attribute))
     attribute.delete()
+    _look_again(attribute.project)
+
+
+def _failed_by_one(project: Project) -> bool:
+    return project.state == Project.State.FAILED and not project.is_labelling
+
+
+def _look_again(project: Project) -> None:
+    if _failed_by_one(project):
+        Project.objects.filter(pk=project.pk).update(state=Project.State.RUNNING, reason="")
+        schedule.finish_if_done(project)
 
 
 def questions_of(attribute: Attribute) -> QuerySet[Question]:

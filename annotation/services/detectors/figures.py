@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from annotation.models import Attribute, Project
+from annotation.models import Answer, Attribute, Project
 from training.detectors.boxes import Patch
 
 
@@ -10,12 +10,20 @@ def by_step(attribute: Attribute, most: int) -> list[dict[str, Any]]:
     """The top detections, and the hard negatives that each step added, up to `most` of each."""
     rows: list[dict[str, Any]] = []
     before: set[Patch] = set()
-    for step in attribute.steps.order_by("number"):
+    steps = list(attribute.steps.order_by("number"))
+    marked = attribute.steps.filter(
+        grids__questions__assignments__answer__value=Answer.Value.MARKED
+    )
+    answered = set(marked.values_list("pk", flat=True))
+    # A step that was planned anew before anyone had answered was no round.
+    for number, step in enumerate(
+        [each for each in steps[:-1] if each.pk in answered] + steps[-1:]
+    ):
         negatives = [Patch(*each) for each in step.hard_negatives]
         added = [each for each in negatives if each not in before]
         rows.append(
             {
-                "number": step.number,
+                "number": number,
                 "patches_shown": step.patches_shown,
                 "confirmed": step.confirmed,
                 "hard_negatives": len(negatives),

@@ -1,7 +1,6 @@
 """Fitting a project's detectors on its images, which are loaded once for all of them."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -55,14 +54,18 @@ class Fitter:
             list(rounds.values()),
             [each for each in self._backgrounds if each in usable],
         )
-        chosen = DetectorSettings(attribute.rule, seed=self._project.random_seed)
-        earlier = sum(number < attribute.first_step for number in rounds)
-        chosen = replace(chosen, max_rounds=chosen.max_rounds + earlier)
+        chosen = DetectorSettings(
+            attribute.rule,
+            seed=self._project.random_seed,
+            earlier_rounds=sum(number < attribute.first_step for number in rounds),
+        )
         step = loop.advance(
             self._for_crowd, evidence, chosen, max(0, attribute.patch_limit - shown)
         )
+        pose_of = {tile.patch: tile.pose for each in evidence.rounds for tile in each.asked()}
+        confirmed = {patch: pose_of[patch] for patch in step.confirmed}
         found = findings.search(
-            step.detector, self._all, self._digest_of, drawn, step.confirmed, step.hard_negatives
+            step.detector, self._all, self._digest_of, drawn, confirmed, step.hard_negatives
         )
         return Fit(step, evidence, found, self._fingerprints.get(attribute.pk, ""), shown)
 

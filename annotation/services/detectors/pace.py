@@ -1,10 +1,12 @@
-"""When a detector's next step is due."""
+"""When a detector's round is over."""
 
 from django.db.models import QuerySet
 
-from annotation.models import Attribute, Project, Question, Worker
+from annotation.models import Answer, Attribute, Grid, Project, Question, Worker
 from annotation.services import queue
 from annotation.services.paid import supply
+
+_SPARE_COPIES = 2
 
 
 def running(project: Project) -> QuerySet[Attribute]:
@@ -28,4 +30,15 @@ def is_due(attribute: Attribute, present: QuerySet[Worker], *, is_spent: bool) -
     can_go_on = not is_spent and (
         not present or any(queue.new_to(each, left).exists() for each in present)
     )
-    return Question.State.ANSWERED in states and not can_go_on
+    is_marked = questions.filter(assignments__answer__value=Answer.Value.MARKED).exists()
+    return is_marked and not can_go_on
+
+
+def pass_on(question: Question, grid: Grid) -> None:
+    """A grid that one worker could not judge goes to another, while its round lasts."""
+    attribute = grid.step.attribute
+    is_current = grid.step.number >= attribute.first_step and not attribute.steps.filter(
+        number__gt=grid.step.number
+    )
+    if is_current and grid.questions.count() < grid.workers + _SPARE_COPIES:
+        queue.copy(question, Question.State.OPEN)

@@ -12,14 +12,14 @@ from training.detectors.boxes import Detection, Patch
 
 
 def fingerprint(attribute: Attribute) -> str:
-    """A running one's answers are left out: its next step takes them in, and is never far off."""
+    """While it runs, answers are left out: its next step takes them in, and is never far off."""
     project = attribute.project
     parts: list[Any] = [
         rows.aggregate(Count("pk"), Max("pk"))
         for rows in (project.paths, project.backgrounds, attribute.exemplars)
     ]
     parts += [attribute.rule, project.backbones]
-    if attribute.state != Attribute.State.RUNNING:
+    if attribute.state != Attribute.State.RUNNING or project.state not in project.ACTIVE_STATES:
         parts.append(sorted(_counted(attribute).values_list("pk", flat=True)))
     return repr(parts)
 

@@ -1,9 +1,9 @@
 """A detector on images that are not the project's."""
 
+import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from django.conf import settings
 from django.core.files.base import ContentFile
@@ -12,7 +12,7 @@ from django.core.files.storage import default_storage
 from annotation.models import Import
 from annotation.services import files, uploads
 from annotation.services.detectors import results
-from annotation.services.jobs import Run
+from annotation.services.jobs import GivesWay, Run
 from training.detectors import findings
 from training.detectors.detector import Detector
 from training.detectors.library import PatchLibrary
@@ -27,20 +27,17 @@ def search(
     source: ImageSource,
     cache: Path,
     device: str,
-    report: Callable[[int, int], object] = lambda *_: None,
+    carry_on: Callable[[int, int], bool] = lambda *_: True,
 ) -> tuple[findings.Findings, list[Skipped]]:
     digest_of, skipped = source.scan()
     path_of = {digest: path for path, digest in digest_of.items()}
     if not path_of:
         raise PoserError(f"None of these files is an image that Poser reads: {skipped[0].reason}.")
     library = PatchLibrary(cache, detector.backbones)
-
-    def carry_on(done: int, total: int) -> bool:
-        report(done, total)
-        return True
-
-    library.complete(list(path_of), lambda each: source.read(path_of[each]), device, carry_on)
-    found = findings.search(detector, library.load(list(path_of)), digest_of)
+    keys = list(path_of)
+    if not library.complete(keys, lambda each: source.read(path_of[each]), device, carry_on):
+        raise GivesWay
+    found = findings.search(detector, library.load(keys), digest_of)
     return found, skipped + found.too_small
 
 
@@ -57,13 +54,19 @@ def found_in(batch: Import) -> findings.Findings:
 def _search(run: Run, batch: Import) -> list[Skipped]:
     if batch.attribute is None:
         raise PoserError("A search needs an attribute.")
+    # Not the shared cache: nothing is to be left of images that belong to no project.
+    cache = settings.POSER_FEATURES / "searches" / str(batch.pk)
     with ExitStack() as scratch:
-        # Not the shared cache: nothing is to be left of images that belong to no project.
-        cache = Path(scratch.enter_context(TemporaryDirectory()))
+        scratch.push(lambda kind, *_: _drop(cache, is_kept=kind is GivesWay))
         source = ImageSource(uploads.listing(batch, scratch))
         found, skipped = search(
-            results.detector(batch.attribute), source, cache, settings.POSER_DEVICE, run.report
+            results.detector(batch.attribute), source, cache, settings.POSER_DEVICE, run.carry_on
         )
     default_storage.save(uploads.result_name(batch), ContentFile(found.to_bytes()))
     batch.added, batch.labelled = len(found.images), len(found.above(LEAST_SCORE))
     return skipped
+
+
+def _drop(cache: Path, *, is_kept: bool) -> None:
+    if not is_kept:
+        shutil.rmtree(cache, ignore_errors=True)

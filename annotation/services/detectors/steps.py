@@ -9,11 +9,10 @@ from django.db.models import Max
 from annotation.models import Attribute, Project, Question, Step
 from annotation.models import Grid as StoredGrid
 from annotation.services import files, schedule
-from annotation.services.detectors import attributes, fitting, searches
-from annotation.services.jobs import GivesWay, Run
+from annotation.services.detectors import attributes, fitting
+from annotation.services.jobs import GivesWay, Run, Superseded, cause_of
 from training.detectors.evidence import Grid
-from training.detectors.grids import practice_grids
-from training.errors import PoserError
+from training.detectors.grids import for_workers, practice_grids
 
 logger = logging.getLogger(__name__)
 
@@ -32,19 +31,16 @@ def move_on(run: Run) -> None:
         for attribute in (*due, *wanted):
             try:
                 _fit(run, fitter, attribute, is_due=attribute in due)
-            except PoserError as error:  # the others go on
+            except Superseded:
+                raise
+            except Exception as error:  # the others go on
                 with run.publishing():
-                    attributes.withdraw_unclaimed(attribute, with_practice=True)
-                    failed = Attribute.objects.filter(pk=attribute.pk)
-                    failed.update(
-                        state=Attribute.State.FAILED, reason=str(error), wants_refit=False
-                    )
-    searches.run_queued(run)
+                    attributes.fail(attribute, cause_of(error))
 
 
 def _fit(run: Run, fitter: fitting.Fitter, attribute: Attribute, *, is_due: bool) -> None:
     fit = fitter.fit(attribute)
-    shown = [each.patch for each in fit.evidence.exemplars]
+    shown = for_workers(fit.evidence.exemplars)
     if is_due:
         # Cut out now, so that no worker waits for a large image to be decoded.
         tiles = {tile.patch for grid in fit.step.grids for tile in grid.tiles}
@@ -62,7 +58,7 @@ def _open_step(attribute: Attribute, fit: fitting.Fit) -> None:
     found = fit.step
     step = attribute.steps.create(
         number=attribute.steps.aggregate(last=Max("number", default=-1))["last"] + 1,
-        exemplars=[each.patch for each in fit.evidence.exemplars],
+        exemplars=for_workers(fit.evidence.exemplars),
         top=found.top,
         hard_negatives=found.hard_negatives,
         confirmed=len(found.confirmed),

@@ -5,7 +5,13 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from annotation.channels.errors import BadCredentials, BonusUnknown, MarketplaceError, TryLater
+from annotation.channels.errors import (
+    BadCredentials,
+    BonusUnknown,
+    InsufficientFunds,
+    MarketplaceError,
+    TryLater,
+)
 from annotation.models import Bonus, Campaign, Submission
 from annotation.services.paid import ledger
 from annotation.services.paid.markets import market_of
@@ -63,7 +69,7 @@ def send(campaign: Campaign, bonus: Bonus) -> None:
         )
     except BonusUnknown as error:
         sending.update(state=Bonus.State.UNKNOWN, error=str(error))
-    except (TryLater, BadCredentials):  # it certainly paid nothing
+    except (TryLater, BadCredentials, InsufficientFunds):  # it certainly paid nothing
         sending.update(state=Bonus.State.WANTED)
         raise
     except MarketplaceError as error:

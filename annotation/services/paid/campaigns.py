@@ -1,6 +1,7 @@
 """A campaign's life, as a researcher steers it: quoted, published, and stopped."""
 
 import math
+import os
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -9,10 +10,12 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 
+from annotation.channels import link
 from annotation.channels.registry import marketplace
-from annotation.models import Campaign, Project
-from annotation.services import installation, projects, schedule, workers
-from annotation.services.paid import ledger
+from annotation.models import Bonus, Campaign, Project
+from annotation.services import projects, schedule, workers
+from annotation.services.detectors import pace
+from annotation.services.paid import bonuses, ledger, submissions
 from annotation.services.paid.markets import market_of
 from training.errors import PoserError
 from training.money import cash
@@ -22,6 +25,7 @@ _QUOTE_LASTS = timedelta(hours=1)
 _FEWEST_SECONDS = 5
 # Three may be practice.
 _FEWEST_QUESTIONS = 4
+_PRACTICE_GRIDS, _GRIDS_A_ROUND = 2, 3
 # Fees on such rewards come to whole cents.
 _REWARD_STEP = 5
 
@@ -42,19 +46,20 @@ class Terms:
 def quote(project: Project, terms: Terms) -> Campaign:
     """Works out the pay and the total. Nothing is published."""
     market, campaign = marketplace(terms.channel), Campaign(project=project, channel=terms.channel)
-    campaign.url = task_url(campaign)
+    campaign.url = link.invite_url(campaign)
     market.check_url(campaign.url)
+    if missing := [name for name in market.needs if not os.environ.get(name)]:
+        raise PoserError(f"{market.title} needs {' and '.join(missing)} in Poser's environment.")
     balance = market.balance()
     if terms.hourly < (least := market.least_hourly.get(balance.currency, 1)):
         raise PoserError(f"{market.title} needs at least {cash(least, balance.currency)} an hour.")
-    reward = _REWARD_STEP * math.ceil(terms.hourly * terms.minutes / 60 / _REWARD_STEP)
+    questions, minutes = _task_size(project, terms.minutes)
+    reward = _REWARD_STEP * math.ceil(terms.hourly * minutes / 60 / _REWARD_STEP)
     price = market.price(reward)
     if price > terms.budget:
         raise PoserError(
             f"One task costs {cash(price, balance.currency)} with fees: more than the budget."
         )
-    seconds = max(_FEWEST_SECONDS, workers.measured_seconds(project) or workers.TYPICAL_SECONDS)
-    questions = max(_FEWEST_QUESTIONS, int(terms.minutes * 60 / seconds))
     vars(campaign).update(
         endpoint=market.endpoint,
         title=terms.title or f"Compare pictures: is it the same kind of {project.noun}?",
@@ -62,7 +67,7 @@ def quote(project: Project, terms: Terms) -> Campaign:
             f"You compare a picture with examples, {questions} times, and say whether "
             "they match. No special knowledge is needed. You may take part again."
         ),
-        minutes=terms.minutes,
+        minutes=minutes,
         questions=questions,
         currency=balance.currency,
         reward=reward,
@@ -79,6 +84,15 @@ def quote(project: Project, terms: Terms) -> Campaign:
     return campaign
 
 
+def _task_size(project: Project, minutes: int) -> tuple[int, int]:
+    """Its questions and minutes. Detectors have few grids at a time, and nobody is paid to wait."""
+    seconds = max(_FEWEST_SECONDS, workers.measured_seconds(project) or workers.TYPICAL_SECONDS)
+    if not project.is_labelling and (detectors := pace.running(project).count()):
+        grids = _PRACTICE_GRIDS + _GRIDS_A_ROUND * detectors
+        minutes = min(minutes, max(1, round(grids * seconds / 60)))
+    return max(_FEWEST_QUESTIONS, int(minutes * 60 / seconds)), minutes
+
+
 def publish(campaign: Campaign, user: User | None) -> None:
     """Confirms a quote, and starts the project if it is not running. Twice is the same as once."""
     with ledger.locked(campaign):
@@ -86,7 +100,7 @@ def publish(campaign: Campaign, user: User | None) -> None:
             return
         market, project = market_of(campaign), campaign.project
         is_old = campaign.polled_at and timezone.now() - campaign.polled_at > _QUOTE_LASTS
-        if is_old or campaign.url != task_url(campaign):
+        if is_old or campaign.url != link.invite_url(campaign):
             raise PoserError("This quote is out of date. Ask for a new one.")
         if (campaign.balance or 0) < campaign.price:
             raise PoserError(
@@ -130,5 +144,16 @@ def stop(campaign: Campaign) -> None:
             campaign.save()
 
 
-def task_url(campaign: Campaign) -> str:
-    return f"{installation.site_url()}/join/{campaign.invite}/"
+def abandon(campaign: Campaign) -> None:
+    """For a marketplace that is gone, or an account that is lost. Poser pays nothing more."""
+    with ledger.locked(campaign):
+        if campaign.state == Campaign.State.LIVE or not campaign.problem:
+            raise PoserError("Only a stopped campaign that keeps failing can be closed this way.")
+        for bonus in bonuses.of(campaign).filter(state=Bonus.State.WANTED):
+            ledger.settle_bonus(campaign, bonus, None, "The campaign was closed by hand.")
+        submissions.end_visits(campaign, campaign.visits.all())
+        ledger.release_places(campaign, kept=0)
+        campaign.submissions.update(doubt="")
+        campaign.state, campaign.problem, campaign.poll_at = Campaign.State.CLOSED, "", None
+        campaign.on_sale = campaign.working = 0
+        campaign.save()

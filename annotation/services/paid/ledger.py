@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from django.db import transaction
 
 from annotation.models import Bonus, Campaign, Entry, Submission
+from training.money import cash
 
 
 @contextmanager
@@ -56,6 +57,9 @@ def settle_bonus(campaign: Campaign, bonus: Bonus, cost: int | None, error: str 
             return
         bonus.state, bonus.error = Bonus.State.FAILED if cost is None else Bonus.State.PAID, error
         bonus.save()
+        if cost is None:
+            unpaid = f"Their bonus of {cash(bonus.amount, campaign.currency)} was not paid. {error}"
+            campaign.submissions.filter(pk=bonus.submission_id, doubt="").update(doubt=unpaid)
         kind = Entry.Kind.RELEASE if cost is None else Entry.Kind.BONUS
         _post(campaign, kind, -held, cost or 0, bonus.submission, bonus)
 

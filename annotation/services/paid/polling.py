@@ -8,24 +8,24 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import Q
 from django.utils import timezone
 
+from annotation.channels import link
 from annotation.channels import marketplace as remote
 from annotation.channels.errors import MarketplaceError, Refused, TryLater
 from annotation.models import Bonus, Campaign, Project, Question, Submission
 from annotation.services import schedule
 from annotation.services.jobs import Run
-from annotation.services.paid import bonuses, campaigns, ledger, submissions, supply
+from annotation.services.paid import bonuses, campaigns, ledger, standing, submissions, supply
 from annotation.services.paid.markets import listing_of, market_of
 from training.money import cash
+from training.settings import NEEDS_NEW_WORKERS
 
 logger = logging.getLogger(__name__)
 
 _SLOWEST = 8
 # A throttle or a lost reply is nobody's business until it keeps happening.
 _PATIENCE = 3
-_SETTLED = (Submission.Status.APPROVED, Submission.Status.REJECTED)
 
 
 def poll_due(run: Run) -> None:
@@ -42,6 +42,11 @@ def take_all_down() -> None:
             logger.error("%s is still on sale. %s", campaign, error)
 
 
+def _needs_new_workers(project: Project) -> bool:
+    """Such a project goes on when a newcomer arrives, so a place stays on sale."""
+    return project.state == Project.State.FINISHED and project.reason == NEEDS_NEW_WORKERS
+
+
 class Poll:
     """Each step stands alone, so that one bad row or reply never stops the rest from being paid."""
 
@@ -56,6 +61,11 @@ class Poll:
         pause = settings.POSER_POLL_SECONDS * min(2 ** min(campaign.failures, _SLOWEST), _SLOWEST)
         self._row.update(poll_at=(planned := timezone.now() + timedelta(seconds=pause)))
         with self._step():
+            if campaign.state in Campaign.OPEN_STATES and self._has_run_its_course():
+                campaigns.stop(campaign)
+            if campaign.state == Campaign.State.STOPPING and not campaign.places:
+                campaign.state = Campaign.State.CLOSED
+                self._row.update(state=campaign.state)
             market = market_of(campaign)
             if campaign.state in Campaign.OPEN_STATES:
                 self._reconcile(market)
@@ -92,19 +102,14 @@ class Poll:
 
     def _reconcile(self, market: remote.Marketplace) -> None:
         campaign = self._campaign
-        if self._has_run_its_course():
-            campaigns.stop(campaign)
         is_stopping, is_wanted = campaign.state == Campaign.State.STOPPING, self._is_wanted()
-        if is_stopping and not campaign.places:
-            self._row.update(state=Campaign.State.CLOSED)
-            return
         if campaign.places and not is_wanted:
             with self._step():
                 (market.stop if is_stopping else market.pause)(listing_of(campaign))
 
-        settled = set(
-            campaign.submissions.filter(status__in=_SETTLED).values_list("remote_id", flat=True)
-        )
+        # A rejection can be overturned on the marketplace's site, so only an approval is final.
+        paid = campaign.submissions.filter(status=Submission.Status.APPROVED)
+        settled = set(paid.values_list("remote_id", flat=True))
         survey = (
             market.survey(listing_of(campaign), settled) if campaign.places else remote.Survey()
         )
@@ -129,6 +134,8 @@ class Poll:
         campaign = self._campaign
         project = Project.objects.get(pk=campaign.project_id)
         is_spent = not campaign.places_held and campaign.available < campaign.price
+        if _needs_new_workers(project):
+            return is_spent
         # With no answers left from anywhere, the project is about to finish, and says why.
         return project.state == Project.State.FINISHED or (
             is_spent and bool(supply.answers_left(project, project.budget))
@@ -140,7 +147,7 @@ class Poll:
         campaign.refresh_from_db()
         if campaign.state != Campaign.State.LIVE:
             return False
-        if campaign.url != campaigns.task_url(campaign):
+        if campaign.url != link.invite_url(campaign):
             self._errors.append(
                 Refused(
                     f"Workers are sent to {campaign.url}, but the site has another address now. "
@@ -148,15 +155,15 @@ class Poll:
                 )
             )
             return False
-        return campaign.project.state == Project.State.RUNNING and schedule.has_ready(
-            campaign.project, 1
-        )
+        project = campaign.project
+        has_work = project.state == Project.State.RUNNING and schedule.has_ready(project, 1)
+        return has_work or _needs_new_workers(project)
 
     def _block_the_unwanted(self, market: remote.Marketplace) -> None:
         campaign = self._campaign
-        unwanted = campaign.project.workers.filter(
-            Q(is_barred=True) | Q(is_excluded=True), channel=campaign.channel
-        )
+        if _needs_new_workers(campaign.project):
+            campaign.visits.update(is_last=True)
+        unwanted = standing.unwanted(campaign)
         for worker in unwanted.exclude(blocked_on=campaign).exclude(participant=""):
             with self._step():
                 market.block(listing_of(campaign), worker.participant)
@@ -164,20 +171,23 @@ class Poll:
 
     def _offer(self, market: remote.Marketplace, survey: remote.Survey, unpaid: int) -> None:
         campaign, project = self._campaign, self._campaign.project
+        if survey.halted:
+            raise Refused(f"It was stopped on {market.title}'s own site. Stop it here too.")
         current = schedule.latest_round(project)
-        ahead = project.questions.filter(state__in=Question.UNCLAIMED).count() + (
-            current.size if current else 0
-        )
+        ahead = project.questions.filter(state__in=Question.UNCLAIMED).count()
+        if current and project.is_labelling:
+            ahead += current.size
         # Enough for this round and the next, and one spare, so that a willing crowd can grow.
         wanted = min(
             campaign.at_once, max(math.ceil(ahead / campaign.questions), survey.working + 1)
         )
         more = wanted - (campaign.places_held - unpaid)
         if more > 0 and campaign.available >= campaign.price:
-            if (price := market.price(campaign.reward)) > campaign.price:
-                now = cash(price, campaign.currency)
+            price, currency = market.price(campaign.reward), market.balance().currency
+            if price > campaign.price or currency != campaign.currency:
                 raise Refused(
-                    f"A task now costs {now}, more than was confirmed. Stop this, and publish anew."
+                    f"A task now costs {cash(price, currency)}, which is not what was confirmed. "
+                    "Stop this, and publish anew."
                 )
             ledger.add_places(campaign, more)
         if survey.offered < campaign.places or (survey.open and not survey.on_sale):

@@ -3,6 +3,7 @@
 from django.db.models import Count, Q, QuerySet
 
 from annotation.models import Assignment, Budget, Campaign, Project, Submission, Visit
+from annotation.services import visits
 from training.money import CENT
 
 
@@ -33,9 +34,10 @@ def _live(campaigns: list[Campaign]) -> list[Campaign]:
 def _paid_answers_left(campaign: Campaign) -> int:
     taken = Count("assignments", filter=~Q(assignments__state=Assignment.State.RELEASED))
     under_way = campaign.visits.filter(is_over=False).annotate(taken=taken).order_by("pk")
-    # A place passes to the next person under the same id, so the latest visit is the one.
+    # A place passes to the next person, so the latest visit is the one.
     left = {
-        each.remote_id: 0 if each.ended_at else max(0, each.size - each.taken) for each in under_way
+        visits.place(each.remote_id): 0 if each.ended_at else max(0, each.size - each.taken)
+        for each in under_way
     }
     if campaign.state != Campaign.State.LIVE:
         return sum(left.values())
