@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-postgres lint
 
 install: .venv/installed
 
@@ -15,6 +15,10 @@ demo: install
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+
+# The tests that use a database in their own process, again on PostgreSQL.
+test-postgres: install
+	OMP_NUM_THREADS=1 $(BIN)/python -m tests.servers $(BIN)/pytest --numprocesses 2 --dist loadfile -m database $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

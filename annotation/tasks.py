@@ -8,13 +8,14 @@ from annotation.services.paid import polling
 @shared_task
 def run_job(job_id: int) -> None:
     # Imported here, so that only the process that does the work loads torch.
-    from annotation.services import analysis, outlines, rounds, tuning
+    from annotation.services import analysis, extraction, outlines, rounds, tuning
     from annotation.services.detectors import searches, steps
 
     jobs.run(
         job_id,
         {
-            Job.Kind.FEATURES: rounds.compute_features,
+            Job.Kind.FEATURES: extraction.complete,
+            Job.Kind.HELP: extraction.help_out,
             Job.Kind.RETRAIN: rounds.retrain,
             Job.Kind.OUTLINES: outlines.draw_outlines,
             Job.Kind.TUNING: tuning.fine_tune,

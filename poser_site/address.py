@@ -15,25 +15,32 @@ EVERY_INTERFACE = ("0.0.0.0", "::")
 @dataclass(frozen=True)
 class Address:
     url: str
+    dashboard_url: str
     allowed_hosts: list[str]
 
 
-def resolve_address(host: str, port: int, public_url: str | None) -> Address:
+def resolve_address(
+    host: str, port: int, public_url: str | None, dashboard_url: str | None
+) -> Address:
     if host in EVERY_INTERFACE:
         names = [*_network_addresses(), "127.0.0.1", socket.gethostname()]
         names.append(f"{socket.gethostname()}.local")
     else:
         names = [_bracketed(host)]
-    if not public_url:
-        return Address(f"http://{names[0]}:{port}", names)
+    url = checked_url(public_url) if public_url else f"http://{names[0]}:{port}"
+    dashboard = checked_url(dashboard_url) if dashboard_url else url
+    named = [_bracketed(urlsplit(each).hostname or "") for each in (url, dashboard)]
+    return Address(url, dashboard, [*names, *named])
 
-    parts = urlsplit(public_url)
+
+def checked_url(url: str) -> str:
+    parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.path.strip("/"):
         raise PoserError(
-            f"--public-url takes a scheme and a host with no path, such as "
-            f"http://192.168.1.20:{port}; got {public_url}"
+            "--public-url and --dashboard-url take a scheme and a host with no path, such as "
+            f"http://192.168.1.20:8000; got {url}"
         )
-    return Address(f"{parts.scheme}://{parts.netloc}", [*names, _bracketed(parts.hostname)])
+    return f"{parts.scheme}://{parts.netloc}"
 
 
 def _bracketed(host: str) -> str:

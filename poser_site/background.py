@@ -1,4 +1,4 @@
-"""One Celery process of the embedded site: `python -m poser_site.background ROLE`."""
+"""One Celery process of the site: `python -m poser_site.background ROLE`."""
 
 import os
 import sys
@@ -11,7 +11,7 @@ from poser_site.celery import app
 
 _WORKER = ["worker", "--without-gossip", "--without-mingle", "--without-heartbeat"]
 ROLES = {
-    "gpu": [*_WORKER, "--queues=gpu", "--pool=solo", "--hostname=gpu"],
+    "gpu": [*_WORKER, "--queues=gpu", "--pool=solo", "--hostname=gpu@%h"],
     "default": [*_WORKER, "--queues=default", "--pool=threads", "--concurrency=4"],
     "scheduler": ["beat"],
 }
@@ -30,6 +30,6 @@ if __name__ == "__main__":
         if hasattr(os, "nice"):
             os.nice(5)
         import training.features.backbones  # noqa: F401  (seconds that no round should pay)
-    # Celery's warning to root is for a broker that others can write to. This one is private.
+    # Celery's warning to root is for a broker that others can write to. Ours is private.
     warnings.simplefilter("ignore", SecurityWarning)
     app.start(["--quiet", *ROLES[sys.argv[1]]])

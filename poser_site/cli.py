@@ -27,6 +27,9 @@ usage: poser COMMAND [OPTIONS]
              Grow a part detector with a simulated crowd
   compare    Plot simulated accuracy against dollars for every strategy
   token      Print the owner's API token
+  backup     Copy the whole installation to a folder
+  restore    Fill a new installation from a backup
+  health     Check the database, the broker and the storage
 
 'poser COMMAND --help' lists a command's options; 'poser help' adds Django's own commands.
 Data is kept in $POSER_HOME (default: ~/.poser)."""

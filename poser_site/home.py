@@ -1,5 +1,6 @@
-"""The data folder and its generated secret key."""
+"""The data folder with its generated secret key, and the services that stand in for it."""
 
+import os
 import secrets
 from pathlib import Path
 
@@ -20,3 +21,11 @@ def open_home(home: Path) -> str:
         raise SystemExit(
             f"Cannot use {home} as the data folder ({error.strerror}). Set POSER_HOME to another."
         ) from error
+
+
+def service_url(variable: str, schemes: tuple[str, ...]) -> str:
+    """The message leaves the value out, for it may hold a password."""
+    url = os.environ.get(variable, "")
+    if url and url.partition("://")[0] not in schemes:
+        raise SystemExit(f"{variable} must begin with {schemes[0]}://")
+    return url

@@ -2,11 +2,12 @@
 
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import environ
 from csp.constants import NONE, SELF
 
-from poser_site.home import open_home
+from poser_site.home import open_home, service_url
 
 env = environ.Env()
 
@@ -16,8 +17,23 @@ POSER_LEASE_SECONDS = env.int("POSER_LEASE_SECONDS", 120)
 POSER_POLL_SECONDS = env.float("POSER_POLL_SECONDS", 15)
 POSER_SILENCE_SECONDS = env.float("POSER_SILENCE_SECONDS", 30)
 POSER_FEATURES = POSER_HOME / "features"
+POSER_SLICE_IMAGES = env.int("POSER_SLICE_IMAGES", 1000)
+POSER_PUBLIC_URL = env.str("POSER_PUBLIC_URL", "")
+POSER_DASHBOARD_URL = env.str("POSER_DASHBOARD_URL", "")
+POSER_TRUSTED_PROXY = env.str("POSER_TRUSTED_PROXY", "")
+_database, _broker, _bucket = (
+    service_url(f"POSER_{name}_URL", schemes)
+    for name, schemes in (
+        ("DATABASE", ("postgresql", "postgres")),
+        ("BROKER", ("redis", "rediss")),
+        ("STORAGE", ("s3",)),
+    )
+)
+# Whether there may be workers on other machines.
+POSER_IS_SPREAD = bool(_broker)
 
-SECRET_KEY = open_home(POSER_HOME)
+_generated_key = open_home(POSER_HOME)
+SECRET_KEY = env.str("POSER_SECRET_KEY", "") or _generated_key
 DEBUG = False
 # `poser serve` adds the names that it is reached by.
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
@@ -42,6 +58,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "poser_site.middleware.Failures",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -49,6 +66,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "poser_site.urls"
@@ -67,7 +85,7 @@ TEMPLATES = [
     }
 ]
 
-DATABASES = {
+DATABASES: dict[str, dict[str, Any]] = {
     "default": {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": POSER_HOME / "poser.sqlite3",
@@ -80,6 +98,11 @@ DATABASES = {
         },
     }
 }
+if _database:
+    DATABASES["default"] = env.db_url_config(_database, "poser_site.postgres") | {
+        "CONN_MAX_AGE": None
+    }
+    DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 USE_TZ = True
 TIME_ZONE = "UTC"
@@ -87,10 +110,9 @@ USE_I18N = False
 
 MEDIA_ROOT = POSER_HOME / "files"
 STORAGES = {
-    "default": {
-        "BACKEND": "poser_site.storage.WholeFileStorage",
-        "OPTIONS": {"allow_overwrite": True},
-    },
+    "default": {"BACKEND": "annotation.storage.Bucket", "OPTIONS": {"url": _bucket}}
+    if _bucket
+    else {"BACKEND": "annotation.storage.Folder", "OPTIONS": {"allow_overwrite": True}},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 STATIC_URL = "/static/"
@@ -105,6 +127,14 @@ CONTENT_SECURITY_POLICY = {
         "frame-ancestors": [NONE],
     }
 }
+X_FRAME_OPTIONS = "DENY"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = (POSER_DASHBOARD_URL or POSER_PUBLIC_URL).startswith(
+    "https"
+)
+# Sent only under an HTTPS address.
+SECURE_HSTS_SECONDS, SECURE_HSTS_INCLUDE_SUBDOMAINS = 180 * 24 * 60 * 60, True
+# The proxy that holds the certificate redirects to HTTPS, and preloading is for a domain's owner.
+SILENCED_SYSTEM_CHECKS = ["security.W008", "security.W021"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
@@ -137,6 +167,7 @@ REST_FRAMEWORK = {
     "EXCEPTION_HANDLER": "annotation.api.base.handle_exception",
     "URL_FORMAT_OVERRIDE": None,
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_THROTTLE_CLASSES": ["annotation.api.throttles.Calls"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
@@ -155,8 +186,6 @@ POSER_REQUEST_BYTES = 256 * 2**20
 DATA_UPLOAD_MAX_NUMBER_FILES = 1000
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 2 * DATA_UPLOAD_MAX_NUMBER_FILES
 
-CELERY_BROKER_URL = f"sqla+sqlite:///{POSER_HOME / 'broker.sqlite3'}"
-CELERY_BROKER_TRANSPORT = "poser_site.broker:Transport"
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_TASK_DEFAULT_QUEUE = "default"
 CELERY_TASK_IGNORE_RESULT = True
@@ -164,10 +193,19 @@ CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_WORKER_REDIRECT_STDOUTS = False
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
-CELERY_BEAT_SCHEDULE = {
-    "sweep": {"task": "annotation.tasks.sweep", "schedule": 2.0},
-    "prune": {"task": "poser_site.celery.prune_broker", "schedule": 60.0},
-}
+CELERY_BEAT_SCHEDULE = {"sweep": {"task": "annotation.tasks.sweep", "schedule": 2.0}}
+if _broker:
+    CELERY_BROKER_URL = _broker
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2, "socket_keepalive": True}
+    CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+    # No request waits for a broker that is down: the sweep sends a lost message again.
+    CELERY_TASK_PUBLISH_RETRY = False
+    # A busy worker holds no second job that an idle one could do.
+    CELERY_TASK_ACKS_LATE, CELERY_WORKER_PREFETCH_MULTIPLIER = True, 1
+else:
+    CELERY_BROKER_URL = f"sqla+sqlite:///{POSER_HOME / 'broker.sqlite3'}"
+    CELERY_BROKER_TRANSPORT = "poser_site.broker:Transport"
+    CELERY_BEAT_SCHEDULE["prune"] = {"task": "poser_site.celery.prune_broker", "schedule": 60.0}
 
 LOGGING = {
     "version": 1,

@@ -1,4 +1,4 @@
-"""The embedded site: the web server in this process, and Celery's processes beside it."""
+"""The site: the web server in this process, and Celery's processes beside it."""
 
 import logging
 import os
@@ -7,23 +7,22 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
-import waitress
 from django.conf import settings
-from django.core.wsgi import get_wsgi_application
 from filelock import FileLock, Timeout
 
 from annotation.services import installation, recovery
 from annotation.services.paid import polling
-from poser_site.address import resolve_address
+from poser_site import web
 from poser_site.background import ROLES
 from poser_site.celery import app
 from training.errors import PoserError
 
 logger = logging.getLogger(__name__)
 
+ALL_ROLES = ("web", *ROLES)
 RESTART_PAUSE_SECONDS = 3
 _END_SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
@@ -31,34 +30,40 @@ _END_SIGNALS = [
 
 
 class Site:
-    """A context manager: everything runs inside the block, and nothing outlives it."""
+    """All the roles on one machine, or some of them beside other machines."""
 
-    def __init__(self, *, host: str, port: int, public_url: str | None, device: str) -> None:
-        self._host, self._port, self._public_url = host, port, public_url
-        self._device = device
+    def __init__(self, roles: Collection[str], device: str, **address: Any) -> None:
+        self._roles, self._device, self._address = roles, device, address
+        self._is_whole = set(roles) == set(ALL_ROLES)
         self._lock = FileLock(installation.serve_lock_file())
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         self._ending = False
 
     def __enter__(self) -> "Site":
-        try:
-            self._lock.acquire(timeout=1)
-        except Timeout:
-            raise PoserError(
-                f"Poser already serves {settings.POSER_HOME}, at {installation.site_url()}"
-            ) from None
-        server = self._listen()
-        recovery.resume_after_restart()
-        # Three processes that each find an empty broker would race to create its tables.
-        with app.connection_for_write() as connection:
-            for queue in ("gpu", "default"):
-                connection.default_channel.queue_declare(queue)
+        if self._is_whole:
+            try:
+                self._lock.acquire(timeout=1)
+            except Timeout:
+                raise PoserError(
+                    f"Poser already serves {settings.POSER_HOME}, at {installation.site_url()}"
+                ) from None
+        elif not settings.POSER_IS_SPREAD:
+            raise PoserError("--role needs a broker that all roles share: set POSER_BROKER_URL.")
+        server = web.listen(**self._address) if "web" in self._roles else None
+        if self._is_whole:
+            recovery.resume_after_restart()
+        if not settings.POSER_IS_SPREAD:
+            # Three processes that each find an empty broker would race to create its tables.
+            with app.connection_for_write() as connection:
+                for queue in ("gpu", "default"):
+                    connection.default_channel.queue_declare(queue)
         for ending in _END_SIGNALS:
             # Under nohup a hang-up is ignored, and must stay so.
             if ending == signal.SIGINT or signal.getsignal(ending) != signal.SIG_IGN:
                 signal.signal(ending, self._end)
-        self._children = {role: self._spawn(role) for role in ROLES}
-        threading.Thread(target=server.run, daemon=True).start()
+        self._children = {role: self._spawn(role) for role in ROLES if role in self._roles}
+        if server:
+            threading.Thread(target=server.run, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -67,8 +72,9 @@ class Site:
             child.kill()
         for child in self._children.values():
             child.wait()
-        polling.take_all_down()
-        self._lock.release()
+        if self._is_whole:
+            polling.take_all_down()
+            self._lock.release()
 
     def run(self, until: Callable[[], bool] = lambda: False) -> bool:
         """Keep the workers alive. Returns True once `until` holds, or False on Ctrl-C."""
@@ -87,33 +93,6 @@ class Site:
 
     def _end(self, *_: object) -> None:
         self._ending = True
-
-    def _listen(self) -> Any:
-        try:
-            server = waitress.create_server(
-                get_wsgi_application(),
-                host=self._host,
-                port=self._port,
-                threads=8,
-                connection_limit=900,
-                asyncore_use_poll=True,
-                max_request_body_size=settings.POSER_REQUEST_BYTES,
-                ident="Poser",
-            )
-        except (OSError, OverflowError, ValueError) as error:
-            raise PoserError(
-                f"Cannot listen on {self._host}:{self._port} ({error}). Try another --port."
-            ) from error
-        # A name such as localhost can stand for two addresses, and then has two listeners.
-        port = getattr(server, "effective_port", self._port)
-        address = resolve_address(self._host, port, self._public_url)
-        settings.ALLOWED_HOSTS += address.allowed_hosts
-        settings.CSRF_TRUSTED_ORIGINS = [address.url]
-        settings.SESSION_COOKIE_SECURE = settings.CSRF_COOKIE_SECURE = address.url.startswith(
-            "https"
-        )
-        installation.remember_site_url(address.url)
-        return server
 
     def _spawn(self, role: str) -> subprocess.Popen[bytes]:
         return subprocess.Popen(

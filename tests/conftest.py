@@ -26,6 +26,13 @@ def pytest_addoption(parser):
     parser.addoption("--api-examples", type=int, default=4, help="Schemathesis's tries a call")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "db" in item.fixturenames:
+            item.add_marker("database")
+
+
 @dataclass(frozen=True)
 class Moths:
     """Drawn specimens: four species of 20, with three seeds each."""

@@ -30,6 +30,12 @@ def wait_for(condition, what):
     return result
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
 def read_csv(file):
     with Path(file).open(encoding="utf-8", newline="") as stream:
         return list(csv.DictReader(stream))
@@ -45,9 +51,7 @@ class Installation:
         self.environment = {**os.environ, "POSER_HOME": str(home), **environment}
         self.log = home.parent / "serve.log"
         self.server = None
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
 
     def __enter__(self):
@@ -114,6 +118,8 @@ class Installation:
 class ScriptedWorker:
     """Answers over HTTP from the truth, which it looks up with the owner's token."""
 
+    pause = 0
+
     def __init__(self, url, invite, owner_token, **session):
         self._api, self._owner = f"{url}/api/v1", {"Authorization": f"Token {owner_token}"}
         self._headers = {}
@@ -139,6 +145,7 @@ class ScriptedWorker:
         return reply.json()
 
     def answer(self, question):
+        time.sleep(self.pause)
         known = self.look_up(question)
         is_right = self.believes(true_class(known["image_path"]) == known["proposed_class"])
         self._post(

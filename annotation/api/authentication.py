@@ -1,11 +1,13 @@
 from typing import Any, NamedTuple
 
 from django.contrib.auth.models import AnonymousUser
+from django.utils.crypto import constant_time_compare
 from rest_framework.authentication import TokenAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
+from annotation import sql
 from annotation.models import Visit, Worker
 from annotation.services import visits, workers
 
@@ -21,11 +23,22 @@ class WorkerAuthentication(TokenAuthentication):
     keyword = "Bearer"
 
     def authenticate_credentials(self, key: str) -> tuple[Any, Any]:
-        if visit := visits.with_token(key):
+        if visit := _visit_with(key):
             return AnonymousUser(), AtWork(visit.worker, visit)
         if worker := workers.with_token(key):
             return AnonymousUser(), AtWork(worker, None)
         raise AuthenticationFailed("This token is not known. Open the invite link again.")
+
+
+def _visit_with(token: str) -> Visit | None:
+    number = token.partition(".")[0]
+    if not (number.isascii() and number.isdecimal() and len(number) < 19):
+        return None
+    for visit in sql.select(Visit, "WHERE id = %s", int(number)):
+        if worker := workers.with_id(visit.worker_id):
+            visit.worker = worker
+            return visit if constant_time_compare(visits.token(visit), token) else None
+    return None
 
 
 class IsWorker(BasePermission):

@@ -14,9 +14,10 @@ from rest_framework.views import APIView
 from annotation.api.authentication import AtWork, IsWorker, WorkerAuthentication
 from annotation.api.base import Milliseconds, valid
 from annotation.api.members import TokenSerializer
+from annotation.api.throttles import Joining
 from annotation.channels import doors
 from annotation.models import Answer, Assignment, Report, Worker
-from annotation.services import reports, screens, work, workers
+from annotation.services import answers, leases, reports, screens, workers
 from training.errors import PoserError
 
 
@@ -70,6 +71,7 @@ class ComplaintSerializer(serializers.Serializer):
 class SessionsView(APIView):
     authentication_classes = []
     permission_classes = [AllowAny]
+    throttle_classes = [Joining]
 
     @extend_schema(request=SessionSerializer, responses={201: TokenSerializer})
     def post(self, request: Request) -> Response:
@@ -105,7 +107,7 @@ class NextView(WorkerView):
     def post(self, request: Request) -> Response:
         """The `state` (open, wait or done), the `questions` that you hold, and any `finish`."""
         who = cast(AtWork, request.auth)
-        return Response(screens.work_screen(*who, work.next_questions(*who)))
+        return Response(screens.work_screen(*who, leases.next_questions(*who)))
 
 
 class AnswersView(WorkerView):
@@ -113,7 +115,7 @@ class AnswersView(WorkerView):
     def post(self, request: Request) -> Response:
         """Stores an answer for good. Sending it again changes nothing."""
         given = valid(AnswerSerializer, request.data)
-        work.record_answer(
+        answers.record(
             self.worker, given["question"], given["answer"], given["ms"], given["clicked"]
         )
         return Response({"stored": True})

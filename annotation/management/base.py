@@ -10,6 +10,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import OperationalError
 
 from annotation.services import installation
+from annotation.storage import StorageError
 from training.errors import PoserError
 from training.listing import Skipped
 
@@ -17,21 +18,23 @@ _DJANGO_OPTIONS = "version verbosity settings pythonpath traceback no-color forc
 
 
 class PoserCommand(BaseCommand):
+    migrates = True
     requires_system_checks = []
     suppressed_base_arguments = {f"--{name}" for name in _DJANGO_OPTIONS.split()}
 
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
-            installation.ensure_database()
+            if self.migrates:
+                installation.ensure_database()
             return super().execute(*args, **options)
-        except (PoserError, OSError, OperationalError) as error:
+        except (PoserError, OSError, OperationalError, StorageError) as error:
             raise CommandError(str(error)) from error
 
     def note(self, message: str) -> None:
         self.stderr.write(message, style_func=str)
 
     def note_if_not_served(self) -> None:
-        if not installation.is_served():
+        if not (settings.POSER_IS_SPREAD or installation.is_served_here()):
             self.note("Nothing happens until 'poser serve' runs.")
 
     def print_json(self, result: Mapping[str, object]) -> None:

@@ -2,6 +2,7 @@ from annotation.models.audits import Audit, AuditItem, AuditVerdict
 from annotation.models.detectors import Attribute, Background, Exemplar, Grid, Step
 from annotation.models.images import Category, Claim, Image, ImagePath, Referral, Status, Verdict
 from annotation.models.imports import Import, Piece
+from annotation.models.installation import Address
 from annotation.models.jobs import Job
 from annotation.models.labels import Analysis, Classifier, Label, Progress
 from annotation.models.members import Invitation, Membership, Role
@@ -13,6 +14,7 @@ from annotation.models.tunings import Tuning
 from annotation.models.work import Answer, Assignment, Belief, Report, Visit, Worker
 
 __all__ = [
+    "Address",
     "Analysis",
     "Answer",
     "Assignment",

@@ -18,6 +18,7 @@ class Job(models.Model):
         PAYMENTS = "payments"
         DETECTORS = "detectors"
         SEARCH = "search"
+        HELP = "help"  # with a slice of another job's features
 
     class State(models.TextChoices):
         QUEUED = "queued"
@@ -33,6 +34,7 @@ class Job(models.Model):
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
     kind = models.CharField(max_length=10, choices=Kind)
+    part = models.PositiveIntegerField(default=0, help_text="Where a helper's slice starts.")
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     attempt = models.PositiveIntegerField(default=0, help_text="Only this run may publish.")
     deaths = models.PositiveIntegerField(default=0)
@@ -45,7 +47,7 @@ class Job(models.Model):
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["project", "kind"],
+                fields=["project", "kind", "part"],
                 condition=Q(state__in=["queued", "running"]),
                 name="one_unfinished_job",
             )

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 DEFAULT_CONSENT = (
-    "The researchers may keep and use my answers, the time each took, and the name above. "
+    "The researchers may keep and use my answers, the time each took, and any name that I give. "
     "I can stop at any time."
 )
 

@@ -12,6 +12,11 @@ def pseudonym(worker_id: int) -> str:
     return f"worker-{worker_id}"
 
 
+def place_of(remote_id: str) -> str:
+    """What is paid once, however many people claim it: on MTurk, the HIT."""
+    return remote_id.partition(":")[0]
+
+
 class Worker(models.Model):
     LINK, PARTICIPANT_LENGTH = "link", 100
 
@@ -103,8 +108,6 @@ class Assignment(models.Model):
         PRACTISING = "practising"  # free, and it never runs out
         PRACTISED = "practised"
 
-    DONE = (State.ANSWERED, State.PRACTISED)
-
     question = models.ForeignKey(Question, models.CASCADE, related_name="assignments")
     worker = models.ForeignKey(Worker, models.CASCADE, related_name="assignments", db_index=False)
     visit = models.ForeignKey(Visit, models.CASCADE, null=True, related_name="assignments")
@@ -126,6 +129,9 @@ class Assignment(models.Model):
         indexes = [
             models.Index(fields=["worker", "state"], name="leases_of_worker"),
             models.Index(fields=["worker", "image", "proposed"], name="judged_by_worker"),
+            models.Index(
+                fields=["worker", "grid"], name="marked_by_worker", condition=Q(grid__isnull=False)
+            ),
             models.Index(fields=["state", "expires_at"], name="leases_by_expiry"),
         ]
 

@@ -11,7 +11,12 @@ from training.errors import PoserError
 def current(project: Project) -> list[Job]:
     """The jobs under way, and those whose last run failed."""
     latest = project.jobs.values("kind").annotate(last=Max("pk")).values("last")
-    jobs = Job.objects.filter(pk__in=latest).exclude(state=Job.State.DONE).order_by("pk")
+    jobs = (
+        Job.objects.filter(pk__in=latest)
+        .exclude(state=Job.State.DONE)
+        .exclude(kind=Job.Kind.HELP)
+        .order_by("pk")
+    )
     return [job for job in jobs if _matters(job, project)]
 
 

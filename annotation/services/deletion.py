@@ -1,6 +1,5 @@
 """Deleting a project: it vanishes at once, and a job removes its rows and files."""
 
-import shutil
 import uuid
 from itertools import chain
 from typing import Any
@@ -11,7 +10,7 @@ from django.db.models import Q, QuerySet
 
 from annotation.models import Campaign, Job, Project
 from annotation.models.projects import new_invite
-from annotation.services import backbones, files, labels, schedule
+from annotation.services import backbones, files, labels, mirror, schedule
 from annotation.services.jobs import Run
 from annotation.services.paid import accounts
 from training.errors import PoserError
@@ -47,7 +46,8 @@ def purge(run: Run) -> None:
     labels.delete_classifiers(project.classifiers.all())
     backgrounds = list(project.backgrounds.values_list("sha256", flat=True))
     own = chain(backgrounds, *project.images.values_list("sha256", "subject_sha256"))
-    forget(settings.POSER_FEATURES, files.unused(set(own), other_than=project))
+    with mirror.changing(*mirror.folders_in(settings.POSER_FEATURES)):
+        forget(settings.POSER_FEATURES, files.unused(set(own), other_than=project))
     files.delete_unused(backgrounds, other_than=project)
     while images := _some(project.images.all()):
         with run.publishing():
@@ -55,7 +55,7 @@ def purge(run: Run) -> None:
             files.delete_unused(digests, other_than=project)
             images.delete()
     for tuning in project.tunings.all():
-        shutil.rmtree(backbones.tuning_folder(tuning), ignore_errors=True)
+        mirror.remove(backbones.tuning_folder(tuning))
     files.delete_folder(files.folder_of(project.pk))
     project.delete()
 

@@ -13,7 +13,7 @@ from typing import Any
 from django.db import transaction
 
 from annotation.models import Assignment, Image, Project, Question
-from annotation.services import files, queue, tables, work
+from annotation.services import files, leases, queue, tables
 from annotation.services.detectors import attributes
 from annotation.services.tables import LabelRow
 from training.images import UnreadableImage, cut_out
@@ -196,5 +196,5 @@ def _take_back(project: Project, hidden: set[int]) -> None:
         attributes.take_back(project)
     held = project.questions.filter(state=Question.State.HELD)
     showing = [each.pk for each in held if hidden.intersection(each.shown_image_ids)]
-    work.release(project, Assignment.objects.filter(question__in=showing))
+    leases.release(project, Assignment.objects.filter(question__in=showing))
     project.questions.filter(pk__in=showing).update(state=Question.State.WITHDRAWN)

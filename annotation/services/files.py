@@ -3,15 +3,16 @@
 import hashlib
 import io
 from collections.abc import Iterable
+from contextlib import suppress
 
 from django.core.files.base import ContentFile
-from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Q
 from PIL import Image
 
 from annotation.models import Background, Project
 from annotation.models import Image as StoredImage
+from annotation.storage import storage
 from training.arrays import chunks
 from training.images import enlarged, open_image
 
@@ -28,7 +29,7 @@ def read_original(sha256: str) -> bytes:
 
 
 def has_original(sha256: str) -> bool:
-    return default_storage.exists(_name("originals", sha256))
+    return storage.exists(_name("originals", sha256))
 
 
 def unused(digests: Iterable[str], other_than: Project | None = None) -> set[str]:
@@ -51,13 +52,13 @@ def unused(digests: Iterable[str], other_than: Project | None = None) -> set[str
 def delete_unused(digests: Iterable[str], other_than: Project | None = None) -> None:
     for digest in unused(digests, other_than):
         for shelf in ("originals", *_SIDES):
-            default_storage.delete(_name(shelf, digest))
+            storage.delete(_name(shelf, digest))
 
 
 def rendition(sha256: str, shelf: str = "renditions") -> bytes:
     """A JPEG made from the pixels alone, so that no name or position comes with it."""
     name, side = _name(shelf, sha256), _SIDES[shelf]
-    if default_storage.exists(name):
+    with suppress(FileNotFoundError):
         return read(name)
     pixels = open_image(read_original(sha256), side)
     pixels.thumbnail((side, side), Image.Resampling.LANCZOS)
@@ -67,7 +68,7 @@ def rendition(sha256: str, shelf: str = "renditions") -> bytes:
 def patch(project_id: int, sha256: str, *box: int) -> bytes:
     """All are scaled alike, so that their size says nothing of where they came from."""
     name = f"{folder_of(project_id)}/patches/{sha256[:2]}/{sha256}-{'-'.join(map(str, box))}"
-    if default_storage.exists(name):
+    with suppress(FileNotFoundError):
         return read(name)
     return _save_jpeg(name, enlarged(read_original(sha256), box, _PATCH_SIDE))
 
@@ -83,7 +84,7 @@ def save_weights(content: bytes) -> str:
 
 
 def read(name: str) -> bytes:
-    with default_storage.open(name) as file:
+    with storage.open(name) as file:
         return file.read()
 
 
@@ -93,25 +94,21 @@ def folder_of(project_id: int) -> str:
 
 
 def delete_folder(name: str) -> None:
-    if default_storage.exists(name):
-        folders, inside = default_storage.listdir(name)
-        for folder in folders:
-            delete_folder(f"{name}/{folder}")
-        for file in inside:
-            default_storage.delete(f"{name}/{file}")
-        default_storage.delete(name)
+    storage.delete_folder(name)
 
 
 def _save_jpeg(name: str, pixels: Image.Image) -> bytes:
     encoded = io.BytesIO()
     pixels.save(encoded, "JPEG", quality=88)
-    _save(name, encoded.getvalue())
+    storage.save(name, ContentFile(encoded.getvalue()))
     return encoded.getvalue()
 
 
 def _save(name: str, content: bytes) -> None:
-    if not default_storage.exists(name) or default_storage.size(name) != len(content):
-        default_storage.save(name, ContentFile(content))
+    with suppress(FileNotFoundError):
+        if storage.size(name) == len(content):
+            return
+    storage.save(name, ContentFile(content))
 
 
 def _name(shelf: str, sha256: str) -> str:

@@ -20,12 +20,16 @@ def mix_in(worker: Worker, questions: list[Question], taken: int, room: int) -> 
 
 
 def _unseen(worker: Worker, about_to_see: list[Question]) -> Question | None:
-    templates = list(queue.templates(worker.project, Question.Purpose.GOLD).only("image"))
+    templates = list(
+        queue.templates(worker.project, Question.Purpose.GOLD).values_list("pk", "image")
+    )
     if not templates:
         return None
-    seen = Question.objects.filter(assignments__worker=worker).only("image", "group_a", "group_b")
-    images = {image for each in (*seen, *about_to_see) for image in each.shown_image_ids}
-    unseen = [each.pk for each in templates if each.image_id not in images]
+    seen = Question.objects.filter(assignments__worker=worker)
+    images = {image for each in about_to_see for image in each.shown_image_ids}
+    for query, group_a, group_b in seen.values_list("image", "group_a", "group_b"):
+        images.update([query, *group_a, *group_b])
+    unseen = [each for each, image in templates if image not in images]
     if not unseen:
         return None
     return queue.copy(Question.objects.get(pk=random.choice(unseen)), Question.State.HELD)

@@ -1,5 +1,7 @@
 """What belongs to the installation and to no project: its database, owner and address."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from django.conf import settings
@@ -12,15 +14,31 @@ from django.urls import reverse
 from filelock import FileLock, Timeout
 from rest_framework.authtoken.models import Token
 
+from annotation import sql
+from annotation.models import Address
+
 OWNER_NAME = "owner"
-DEFAULT_URL = "http://127.0.0.1:8000"
+_MIGRATING = int.from_bytes(b"migrate")
 
 
 def ensure_database() -> None:
-    with FileLock(settings.POSER_HOME / "migrate.lock"):
+    with _migrating_alone():
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, interactive=False)
+
+
+@contextmanager
+def _migrating_alone() -> Iterator[None]:
+    if connection.vendor == "sqlite":
+        with FileLock(settings.POSER_HOME / "migrate.lock"):
+            yield
+        return
+    sql.run("SELECT pg_advisory_lock(%s)", _MIGRATING)
+    try:
+        yield
+    finally:
+        sql.run("SELECT pg_advisory_unlock(%s)", _MIGRATING)
 
 
 def owner() -> User:
@@ -41,14 +59,16 @@ def new_token(user: User) -> str:
 
 def sign_in_url() -> str:
     """Signing in moves the owner's last login, which the token is made from: it works once."""
-    return site_url() + reverse("sign-in", args=[default_token_generator.make_token(owner())])
+    return address().dashboard_url + reverse(
+        "sign-in", args=[default_token_generator.make_token(owner())]
+    )
 
 
 def serve_lock_file() -> Path:
     return settings.POSER_HOME / "serve.lock"
 
 
-def is_served() -> bool:
+def is_served_here() -> bool:
     try:
         with FileLock(serve_lock_file(), timeout=0):
             return False
@@ -56,14 +76,15 @@ def is_served() -> bool:
         return True
 
 
+def address() -> Address:
+    return Address.objects.first() or Address()
+
+
 def site_url() -> str:
-    """Where the site was last served, so that other commands print links that work."""
-    return _url_file().read_text() if _url_file().exists() else DEFAULT_URL
+    """The one that workers are sent to."""
+    return address().public_url
 
 
-def remember_site_url(url: str) -> None:
-    _url_file().write_text(url)
-
-
-def _url_file() -> Path:
-    return settings.POSER_HOME / "site_url"
+def remember_site_url(url: str, dashboard_url: str = "") -> None:
+    urls = {"public_url": url, "dashboard_url": dashboard_url or url}
+    Address.objects.update_or_create(pk=1, defaults=urls)

@@ -4,15 +4,15 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from django.db import OperationalError, connection, transaction
+from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from annotation.models import Attribute, Budget, Import, Job, Project, Tuning
-from annotation.services import schedule
+from annotation.services import outages, schedule
 from annotation.services.detectors import attributes
 from training.errors import PoserError
 
@@ -67,17 +67,18 @@ class Run:
 
     def others_wait(self) -> bool:
         """Long jobs ask between steps, so that one worker can serve every project."""
-        return Job.objects.filter(state=Job.State.QUEUED).exclude(kind__in=Job.LIGHT_KINDS).exists()
+        queued = Job.objects.filter(state=Job.State.QUEUED)
+        return queued.exclude(kind__in=[*Job.LIGHT_KINDS, Job.Kind.HELP]).exists()
 
     def should_give_way(self) -> bool:
         is_active = Project.objects.filter(pk=self.project.pk, state__in=Project.ACTIVE_STATES)
         return self.others_wait() or (self.job.kind in Job.LOOP_KINDS and not is_active.exists())
 
 
-def run(job_id: int, handlers: Mapping[str, Callable[[Run], None]]) -> None:
+def run(job_id: int, handlers: Mapping[str, Callable[[Run], object]]) -> None:
     with transaction.atomic():
         claimed = Job.objects.filter(pk=job_id, state=Job.State.QUEUED).update(
-            state=Job.State.RUNNING, attempt=F("attempt") + 1, heartbeat_at=timezone.now()
+            state=Job.State.RUNNING, attempt=F("attempt") + 1, heartbeat_at=timezone.now(), error=""
         )
         if not claimed:
             return
@@ -93,9 +94,20 @@ def run(job_id: int, handlers: Mapping[str, Callable[[Run], None]]) -> None:
         current.row.update(state=Job.State.QUEUED, heartbeat_at=timezone.now(), deaths=0)
         schedule.send(current.job)
     except Exception as error:
+        if outage := outages.behind(error):
+            _leave_to_the_sweep(current, f"{outage} {error}")
+            return
         fail(current.row, cause_of(error))
     for project in Project.objects.filter(pk=current.project.pk):
         schedule.advance(project)
+
+
+def _leave_to_the_sweep(current: Run, cause: str) -> None:
+    """It counts as a death, so the job is tried again a few times before it fails."""
+    logger.error("%s was interrupted. %s", current.job, cause)
+    connection.close_if_unusable_or_obsolete()
+    with suppress(OperationalError, InterfaceError):
+        current.row.update(error=cause)
 
 
 def cause_of(error: Exception) -> str:
@@ -135,7 +147,8 @@ def _heartbeat(current: Run) -> Iterator[None]:
         while not ended.wait(HEARTBEAT_SECONDS):
             try:
                 current.row.update(heartbeat_at=timezone.now())
-            except OperationalError as error:
+            except (OperationalError, InterfaceError) as error:
+                connection.close()
                 logger.warning("A heartbeat of %s was missed: %s", current.job, error)
         connection.close()
 

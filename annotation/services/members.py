@@ -25,7 +25,7 @@ def invite(project: Project, inviter: User, role: str, note: str) -> tuple[Invit
         inviter=inviter,
         expires_at=timezone.now() + timedelta(days=INVITATION_DAYS),
     )
-    return invitation, installation.site_url() + reverse("invitation", args=[token])
+    return invitation, installation.address().dashboard_url + reverse("invitation", args=[token])
 
 
 def open_invitations() -> QuerySet[Invitation]:

@@ -2,9 +2,23 @@
 
 import uuid
 
-from django.db.models import Exists, F, Max, OuterRef, Q, QuerySet
+from django.db.models import BooleanField, F, Max, QuerySet
+from django.db.models.expressions import RawSQL
 
+from annotation import sql
 from annotation.models import Assignment, Project, Question, Round, Worker
+
+# Nobody judges the same class for the same image twice, or the same grid. A lease that ran out may
+# still be answered late, so only that very question is offered again.
+_TAKEN = (
+    "SELECT 1 FROM annotation_assignment a WHERE a.worker_id = %s "
+    "AND (a.state != 'released' OR a.question_id != annotation_question.id) AND "
+)
+_NEW_TO = (
+    f"coalesce(({_TAKEN} a.image_id = annotation_question.image_id "
+    "AND a.proposed_id = annotation_question.proposed_id LIMIT 1), "
+    f"({_TAKEN} a.grid_id = annotation_question.grid_id LIMIT 1)) IS NULL"
+)
 
 
 def verifying(project: Project) -> QuerySet[Question]:
@@ -30,24 +44,19 @@ def copy(template: Question, state: Question.State) -> Question:
 
 
 def new_to(worker: Worker, questions: QuerySet[Question]) -> QuerySet[Question]:
-    """Nobody judges the same class for the same image twice, or the same grid.
-
-    A lease that ran out may still be answered late, so only that very question is offered again.
-    """
-    taken = Assignment.objects.filter(worker=worker).exclude(
-        state=Assignment.State.RELEASED, question=OuterRef("pk")
-    )
-    same_pair = taken.filter(image=OuterRef("image"), proposed=OuterRef("proposed"))
-    return questions.filter(
-        ~Exists(same_pair), Q(grid=None) | ~Exists(taken.filter(grid=OuterRef("grid")))
-    )
+    return questions.filter(RawSQL(_NEW_TO, [worker.pk] * 2, BooleanField()))
 
 
 def next_for(worker: Worker, count: int) -> list[Question]:
     """Of the questions that are one grid's copies, a worker gets one."""
-    ready = worker.project.questions.filter(state=Question.State.OPEN).order_by("position")
+    ready = sql.select(
+        Question,
+        f"WHERE project_id = %s AND state = 'open' AND {_NEW_TO} "
+        f"ORDER BY position LIMIT %s {sql.locking('SKIP LOCKED')}",
+        *(worker.project_id, worker.pk, worker.pk, count),
+    )
     found: dict[object, Question] = {}
-    for question in new_to(worker, ready)[:count]:
+    for question in ready:
         found.setdefault(question.grid_id or question.pk, question)
     return list(found.values())
 

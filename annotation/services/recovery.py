@@ -8,7 +8,7 @@ from django.db.models import F, Max, QuerySet
 from django.utils import timezone
 
 from annotation.models import Assignment, Attribute, Campaign, Import, Job, Project
-from annotation.services import jobs, schedule, uploads, work
+from annotation.services import jobs, leases, schedule, uploads
 
 SILENCE = timedelta(seconds=settings.POSER_SILENCE_SECONDS)
 MOST_DEATHS = 3
@@ -20,14 +20,15 @@ def sweep() -> None:
     now = timezone.now()
     expired = Assignment.objects.filter(state=Assignment.State.HELD, expires_at__lt=now)
     for project in Project.objects.filter(pk__in=expired.values("worker__project")):
-        work.release(project, expired)
+        leases.release(project, expired)
 
     silent = Job.objects.filter(state__in=Job.UNFINISHED, heartbeat_at__lt=now - SILENCE)
     if silent.exists():
         with transaction.atomic():
             silent.filter(state=Job.State.RUNNING).update(deaths=F("deaths") + 1)
             cause = f"The worker process died {MOST_DEATHS} times on one job. Is memory short?"
-            jobs.fail(silent.filter(deaths__gte=MOST_DEATHS), cause)
+            for job in silent.filter(deaths__gte=MOST_DEATHS):
+                jobs.fail(Job.objects.filter(pk=job.pk), job.error or cause)
             _requeue(silent)
 
     for project in Project.objects.filter(state__in=Project.ACTIVE_STATES):
@@ -60,7 +61,7 @@ def sweep() -> None:
 @transaction.atomic
 def resume_after_restart() -> None:
     """Nothing ran while the site was down, and nobody could answer, so no lease ran out."""
-    Assignment.objects.filter(state=Assignment.State.HELD).update(expires_at=work.lease_end())
+    Assignment.objects.filter(state=Assignment.State.HELD).update(expires_at=leases.lease_end())
     _requeue(Job.objects.filter(state__in=Job.UNFINISHED))
     Campaign.objects.exclude(poll_at=None).update(poll_at=timezone.now())
 

@@ -5,14 +5,14 @@ import uuid
 from django.db import transaction
 
 from annotation.models import Report, Worker
-from annotation.services import facts, screens
+from annotation.services import facts, pictures
 from training.errors import PoserError
 
 
 def file(worker: Worker, question_id: uuid.UUID, place: int, reason: str, note: str) -> None:
     """`place` counts the question's pictures, in the order that they were sent."""
     try:
-        image = screens.image_at(worker.assignments.get(question_id=question_id).question, place)
+        image = pictures.image_at(worker.assignments.get(question_id=question_id).question, place)
     except IndexError:
         raise PoserError("This question does not have so many pictures.") from None
     if image is None:

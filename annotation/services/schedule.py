@@ -7,6 +7,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
+from annotation import sql
 from annotation.models import Attribute, Budget, Job, Project, Question, Round, Worker
 from annotation.services import queue
 from annotation.services.detectors import pace
@@ -14,7 +15,7 @@ from annotation.services.paid import supply
 from training.settings import BUDGET_SPENT
 
 # Outlines are drawn until this many questions are ready, and again when half are gone.
-READY_QUESTIONS = 200
+READY_QUESTIONS, FEW_QUESTIONS = 200, 100
 # A worker who has asked for work this lately may still take a question.
 _PRESENCE = timedelta(seconds=45)
 # Workers with nothing to do do not wait for the last quarter of a round to come back.
@@ -37,7 +38,7 @@ def advance(project: Project, *, someone_waits: bool = False) -> None:
             Budget.objects.select_for_update().get(project=project)
             if _is_due(project, someone_waits):
                 enqueue(project, Job.Kind.RETRAIN)
-    is_low = someone_waits or not has_ready(project, READY_QUESTIONS // 2)
+    is_low = someone_waits or not has_ready(project, FEW_QUESTIONS)
     if Job.Kind.OUTLINES not in working and is_low and queue.planned(project).exists():
         enqueue(project, Job.Kind.OUTLINES)
 
@@ -74,16 +75,16 @@ def finish_if_done(project: Project) -> None:
 
 
 def has_ready(project: Project, count: int) -> bool:
-    ready = project.questions.filter(state=Question.State.OPEN)
-    return ready[:count].count() == count
+    ready = "SELECT 1 FROM annotation_question WHERE project_id = %s AND state = 'open'"
+    return bool(sql.run(f"{ready} ORDER BY position LIMIT 1 OFFSET %s", project.pk, count - 1))
 
 
-def enqueue(project: Project, kind: Job.Kind) -> None:
-    if project.jobs.filter(kind=kind, state__in=Job.UNFINISHED).exists():
+def enqueue(project: Project, kind: Job.Kind, part: int = 0) -> None:
+    if project.jobs.filter(kind=kind, part=part, state__in=Job.UNFINISHED).exists():
         return
     try:
         with transaction.atomic():
-            job = Job.objects.create(project=project, kind=kind, heartbeat_at=timezone.now())
+            job = project.jobs.create(kind=kind, part=part, heartbeat_at=timezone.now())
     except IntegrityError:
         return  # another process got there first
     send(job)

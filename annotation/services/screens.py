@@ -1,27 +1,19 @@
 """What a worker's browser is told. It names no file or confidence, nor a class unless asked to."""
 
-import uuid
 from typing import Any
 
-from django.core import signing
-from django.urls import reverse
-
+from annotation import sql
 from annotation.channels import doors
 from annotation.models import (
     Answer,
-    Budget,
     Category,
     Grid,
-    Image,
     Project,
     Question,
     Visit,
     Worker,
 )
-from annotation.services import files, queue, schedule, visits
-
-PICTURE_LIFETIME_SECONDS = 60 * 60
-_signer = signing.TimestampSigner(salt="picture", sep=".")
+from annotation.services import pictures, queue, visits
 
 
 def work_screen(worker: Worker, visit: Visit | None, questions: list[Question]) -> dict[str, Any]:
@@ -34,7 +26,7 @@ def work_screen(worker: Worker, visit: Visit | None, questions: list[Question]) 
             project.state == Project.State.FINISHED or worker.is_excluded,
             worker.answered,
         )
-        progress = _progress(project)
+        progress = _progress(project, questions)
     return {
         "state": "open" if questions else "done" if is_over else "wait",
         "is_paused": project.state not in Project.ACTIVE_STATES and not is_over,
@@ -54,38 +46,10 @@ def preview(project: Project) -> list[dict[str, Any]]:
     return [drawn(each) for each in samples]
 
 
-def picture(token: str) -> bytes | None:
-    """A URL names a question and a place in it, so it says nothing of the image."""
-    try:
-        question_id, place = _signer.unsign(token, max_age=PICTURE_LIFETIME_SECONDS).split("-")
-    except signing.BadSignature:
-        return None
-    living = Question.objects.exclude(project__state=Project.State.DELETED)
-    if not (
-        question := living.select_related("grid__step").filter(pk=uuid.UUID(question_id)).first()
-    ):
-        return None
-    image = image_at(question, int(place))
-    if image and image.experts_only:
-        return None
-    if question.grid:
-        return files.patch(question.project_id, *question.grid.patches[int(place)])
-    return files.rendition(image.subject_sha256) if image else None
-
-
-def image_at(question: Question, place: int) -> Image | None:
-    """None for a patch of a background image. Raises IndexError past the last picture."""
-    if question.grid:
-        return Image.objects.filter(
-            project=question.project_id, sha256=question.grid.patches[place][0]
-        ).first()
-    return Image.objects.filter(pk=question.shown_image_ids[place]).first()
-
-
 def drawn(question: Question) -> dict[str, Any]:
     if question.grid:
         return _drawn_grid(question, question.grid)
-    query, *examples = _urls(question, len(question.shown_image_ids))
+    query, *examples = pictures.urls(question, len(question.shown_image_ids))
     shown: dict[str, Any] = {
         "id": question.pk,
         "kind": question.kind,
@@ -104,7 +68,7 @@ def drawn(question: Question) -> dict[str, Any]:
 
 
 def _drawn_grid(question: Question, grid: Grid) -> dict[str, Any]:
-    urls, examples = _urls(question, len(grid.patches)), len(grid.step.exemplars)
+    urls, examples = pictures.urls(question, len(grid.patches)), len(grid.step.exemplars)
     shown = {
         "id": question.pk,
         "kind": question.kind,
@@ -118,19 +82,19 @@ def _drawn_grid(question: Question, grid: Grid) -> dict[str, Any]:
     return shown
 
 
-def _urls(question: Question, count: int) -> list[str]:
-    return [
-        reverse("picture", args=[_signer.sign(f"{question.pk.hex}-{place}")])
-        for place in range(count)
-    ]
-
-
-def _progress(project: Project) -> float:
+def _progress(project: Project, held: list[Question]) -> float:
     """The share done: of the budget if there is one, or else of the present round."""
-    budget = Budget.objects.get(project=project)
-    if budget.limit:
-        return round(budget.spent / budget.limit, 3)
-    if project.is_labelling and (current := schedule.latest_round(project)):
-        left = queue.verifying(project).filter(state__in=Question.UNANSWERED).count()
-        return round(max(0, 1 - left / current.size), 3)
-    return 0
+    ((limit, spent, size),) = sql.run(
+        'SELECT "limit", spent, (SELECT size FROM annotation_round WHERE project_id = %s '
+        "ORDER BY number DESC LIMIT 1) FROM annotation_budget WHERE project_id = %s",
+        *(project.pk, project.pk),
+    )
+    if limit:
+        return round(spent / limit, 3)
+    if not (project.is_labelling and size):
+        return 0
+    # Questions go out in order, which saves counting a large round at every call.
+    if places := [each.position for each in held if each.purpose == Question.Purpose.REAL]:
+        return round(min(1, min(places) / size), 3)
+    left = queue.verifying(project).filter(state__in=Question.UNANSWERED).count()
+    return round(max(0, 1 - left / size), 3)

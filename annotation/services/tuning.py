@@ -1,13 +1,12 @@
 """Fine-tuning a project's backbone, on request or when a GPU makes it cheap."""
 
 import logging
-import shutil
 
 from django.conf import settings
 from django.db import transaction
 
 from annotation.models import Job, Label, Project, Tuning
-from annotation.services import backbones, evidence, files, projects, schedule
+from annotation.services import backbones, evidence, files, mirror, outages, projects, schedule
 from annotation.services.jobs import GivesWay, Run, Superseded
 from training.errors import PoserError
 from training.fine_tuning.trial import ENOUGH_JUDGES, Trial
@@ -46,9 +45,9 @@ def fine_tune(run: Run) -> None:
     for tuning in run.project.tunings.filter(result=Tuning.Result.PENDING):
         try:
             _try(run, tuning)
-        except (GivesWay, Superseded):
-            raise
         except Exception as error:
+            if isinstance(error, GivesWay | Superseded) or outages.behind(error):
+                raise
             logger.error(
                 "%s: fine-tuning failed", run.project, exc_info=not isinstance(error, PoserError)
             )
@@ -57,7 +56,7 @@ def fine_tune(run: Run) -> None:
             tuning.save()
         logger.info("%s: fine-tuning %s. %s", run.project, tuning.result, tuning.account)
         if tuning.result != Tuning.Result.KEPT:
-            shutil.rmtree(backbones.tuning_folder(tuning), ignore_errors=True)
+            mirror.remove(backbones.tuning_folder(tuning))
 
 
 def _try(run: Run, tuning: Tuning) -> None:
@@ -76,7 +75,8 @@ def _try(run: Run, tuning: Tuning) -> None:
         lambda names: snapshot.row_features(backbones.library(names), device),
         device,
     )
-    finding = trial.run(backbones.tuning_folder(tuning), carry_on)
+    with mirror.changing(folder := backbones.tuning_folder(tuning)):
+        finding = trial.run(folder, carry_on)
     if finding is None:
         raise GivesWay
     tuning.result = Tuning.Result.KEPT if finding.is_better else Tuning.Result.DISCARDED

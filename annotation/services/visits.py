@@ -2,13 +2,14 @@
 
 from datetime import timedelta
 
-from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
-from django.utils.crypto import constant_time_compare, salted_hmac
+from django.utils.crypto import salted_hmac
 
-from annotation.models import Assignment, Campaign, Project, Question, Visit
-from annotation.services import queue
+from annotation import sql
+from annotation.models import Attribute, Campaign, Project, Question, Visit
+from annotation.models.work import place_of
+from annotation.services import queue, schedule
 
 # Nobody who is owed for a task waits longer than this for a question.
 LONGEST_WAIT = timedelta(seconds=60)
@@ -20,22 +21,8 @@ def token(visit: Visit) -> str:
     return f"{visit.pk}.{salted_hmac('visit', secret, algorithm='sha256').hexdigest()}"
 
 
-def with_token(given: str) -> Visit | None:
-    number = given.partition(".")[0]
-    living = Visit.objects.exclude(worker__project__state=Project.State.DELETED)
-    if not (number.isascii() and number.isdecimal() and len(number) < 19):
-        return None
-    visit = living.select_related("worker__project", "campaign").filter(pk=number).first()
-    return visit if visit and constant_time_compare(token(visit), given) else None
-
-
-def place(remote_id: str) -> str:
-    """What is paid once, however many people claim it: on MTurk, the HIT."""
-    return remote_id.partition(":")[0]
-
-
 def at_place(campaign: Campaign, remote_id: str) -> QuerySet[Visit]:
-    same = Q(remote_id=remote_id) | Q(remote_id__startswith=f"{place(remote_id)}:")
+    same = Q(remote_id=remote_id) | Q(remote_id__startswith=f"{place_of(remote_id)}:")
     return campaign.visits.filter(same)
 
 
@@ -43,14 +30,18 @@ def room(visit: Visit) -> int:
     """How many more questions it may be given."""
     if visit.ended_at or visit.is_over:
         return 0
-    return max(0, visit.size - visit.assignments.exclude(state=Assignment.State.RELEASED).count())
+    return max(0, visit.size - _count(visit, "state != 'released'"))
 
 
 def done(visit: Visit) -> int:
-    return visit.assignments.filter(state__in=Assignment.DONE).count()
+    return _count(visit, "state IN ('answered', 'practised')")
 
 
-@transaction.atomic
+def _count(visit: Visit, which: str) -> int:
+    counting = f"SELECT count(*) FROM annotation_assignment WHERE visit_id = %s AND {which}"
+    return sql.run(counting, visit.pk)[0][0]
+
+
 def note_progress(visit: Visit, *, has_questions: bool) -> None:
     """Ends it when the batch is done, or no more will come: whoever began can finish."""
     worker, project, now = visit.worker, visit.worker.project, timezone.now()
@@ -60,6 +51,7 @@ def note_progress(visit: Visit, *, has_questions: bool) -> None:
     is_owed = bool(visit.campaign_id or worker.answered)
     has_waited = bool(visit.waiting_since and now - visit.waiting_since >= LONGEST_WAIT)
     is_hopeless = has_waited or worker.is_excluded or project.state not in Project.ACTIVE_STATES
+    is_hopeless = is_hopeless or not (has_questions or visit.is_confirmed or _may_ask(project))
     if has_questions:
         visit.waiting_since = None
     elif not room(visit) or (is_owed and is_hopeless) or project.state == Project.State.FINISHED:
@@ -70,3 +62,10 @@ def note_progress(visit: Visit, *, has_questions: bool) -> None:
     else:
         visit.waiting_since = visit.waiting_since or now
     visit.save(update_fields=["waiting_since", "ended_at"])
+
+
+def _may_ask(project: Project) -> bool:
+    """A closing round waits for unconfirmed answers, which come only once they are handed in."""
+    current = schedule.latest_round(project)
+    has_detectors = project.attributes.filter(state=Attribute.State.RUNNING).exists()
+    return has_detectors or not (current and current.is_closing)

@@ -4,9 +4,10 @@ from django.db import transaction
 from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
+from annotation import sql
 from annotation.models import Assignment, Bonus, Campaign, Project, Submission, Visit, Worker
 from annotation.models.projects import new_invite
-from annotation.services import queue, schedule, tokens, work
+from annotation.services import leases, queue, schedule, tokens
 from training.errors import PoserError
 from training.settings import NEEDS_NEW_WORKERS
 
@@ -35,8 +36,24 @@ def renew_consent(worker: Worker) -> None:
 
 
 def with_token(token: str) -> Worker | None:
-    living = Worker.objects.exclude(project__state=Project.State.DELETED)
-    return living.select_related("project").filter(token_hash=tokens.hashed(token)).first()
+    return _living("token_hash = %s", tokens.hashed(token))
+
+
+def with_id(number: int) -> Worker | None:
+    return _living("annotation_worker.id = %s", number)
+
+
+def _living(which: str, value: object) -> Worker | None:
+    for row in sql.run(
+        f"SELECT {sql.columns(Worker)}, {sql.columns(Project)} FROM annotation_worker "
+        "JOIN annotation_project ON annotation_project.id = project_id "
+        f"WHERE {which} AND state != 'deleted'",
+        value,
+    ):
+        worker = sql.instance(Worker, row)
+        worker.project = sql.instance(Project, row[len(Worker._meta.concrete_fields) :])
+        return worker
+    return None
 
 
 def measured_seconds(project: Project) -> float | None:
@@ -56,9 +73,9 @@ def set_excluded(worker: Worker, is_excluded: bool) -> None:
     """Their answers are kept, and count again if they are let back in."""
     if worker.is_excluded == is_excluded:
         return
+    leases.release(worker.project, worker.assignments.all())
     worker.is_excluded = is_excluded
     worker.save(update_fields=["is_excluded"])
-    work.release(worker.project, worker.assignments.all())
     worker.project.campaigns.filter(state=Campaign.State.LIVE).update(poll_at=timezone.now())
     queue.note_change(worker.project)
     schedule.request_analysis(worker.project)
@@ -67,6 +84,7 @@ def set_excluded(worker: Worker, is_excluded: bool) -> None:
 @transaction.atomic
 def erase(worker: Worker) -> None:
     """The answers stay, under the pseudonym, and the ledger keeps the ids of paid tasks."""
+    leases.locked_budget(worker.project)
     handed_in = Submission.objects.filter(
         campaign__project=worker.project,
         campaign__channel=worker.channel,
@@ -97,6 +115,6 @@ def revoke_invite(project: Project) -> None:
 
 
 def _sign_out(project: Project, workers: QuerySet[Worker]) -> None:
-    work.release(project, Assignment.objects.filter(worker__in=workers))
+    leases.release(project, Assignment.objects.filter(worker__in=workers))
     unknown = [Worker(pk=each.pk, token_hash=tokens.hashed(tokens.new())) for each in workers]
     Worker.objects.bulk_update(unknown, ["token_hash"], 500)

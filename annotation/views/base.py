@@ -26,6 +26,7 @@ _JOB_TITLES = {
     Job.Kind.TUNING: "Fine-tuning",
     Job.Kind.IMPORT: "Importing",
     Job.Kind.DETECTORS: "Updating the detectors",
+    Job.Kind.SEARCH: "Searching",
     Job.Kind.PAYMENTS: "Settling with the marketplace",
 }
 

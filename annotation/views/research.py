@@ -75,11 +75,12 @@ def workers(visit: Visit) -> Context:
 
 @project_page("research/audit.html")
 def audit(visit: Visit) -> Context:
-    latest = audits.latest(visit.project)
+    # First: the page stops polling when no image waits, and its report must not be older.
+    latest, expert_time = audits.latest(visit.project), figures.expert_time(visit.project)
     return {
         "report": latest and audits.report(latest),
         "size": latest and latest.items.count(),
-        "expert_time": figures.expert_time(visit.project),
+        "expert_time": expert_time,
         "is_enough": not projects.missing_seeds(visit.project),
     }
 

@@ -4,11 +4,11 @@ from typing import Any
 
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import PermissionDenied
-from django.db import connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from annotation import sql
 from annotation.services import access, status
 from training.settings import FAST_BACKBONE
 
@@ -31,5 +31,5 @@ def new_project(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def health(request: HttpRequest) -> HttpResponse:
-    connection.ensure_connection()
+    sql.run("SELECT 1")
     return JsonResponse({"ready": True})

@@ -2,15 +2,17 @@ from csp.decorators import csp_replace
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.views.decorators.cache import cache_control
+from django.views.decorators.clickjacking import xframe_options_exempt
 from django.views.decorators.http import require_safe
 
 from annotation.channels import doors
 from annotation.models import Project, Report
-from annotation.services import screens
+from annotation.services import pictures
 from annotation.services.detectors import pace
 
 
 @require_safe
+@xframe_options_exempt
 def join(request: HttpRequest, invite: str) -> HttpResponseBase:
     channel = doors.by_invite(invite)
     if channel is None:
@@ -38,8 +40,8 @@ def page_context(project: Project) -> dict[str, object]:
 
 
 @require_safe
-@cache_control(private=True, max_age=screens.PICTURE_LIFETIME_SECONDS)
+@cache_control(private=True, max_age=pictures.LIFETIME_SECONDS)
 def picture(request: HttpRequest, token: str) -> HttpResponse:
-    if (content := screens.picture(token)) is None:
+    if (content := pictures.content(token)) is None:
         raise Http404
     return HttpResponse(content, content_type="image/jpeg")

@@ -15,7 +15,7 @@ from tests.live.conftest import assert_accessible, button, shown
 from tests.standins import STAND_INS, Faults
 from tests.support import PATIENCE, ScriptedWorker, wait_for
 
-WORKERS, BUDGET = 30, 1240
+WORKERS, BUDGET = 30, 800
 
 
 @pytest.fixture(params=STAND_INS)
@@ -51,7 +51,7 @@ def test_a_project_runs_to_its_end_through_faults_and_kills(installation, market
         "--budget",
         BUDGET / 100,
         "--minutes",
-        2,
+        1,
         "--at-once",
         6,
         "--yes",
@@ -112,7 +112,7 @@ def test_a_project_runs_to_its_end_through_faults_and_kills(installation, market
     assert status["reason"] == "The budget is spent."
     assert len({each.participant for each in finished}) == WORKERS
     assert (campaign["cents"]["spent"], campaign["cents"]["reserved"]) == (books.charged, 0)
-    assert books.paid("submission") == {each.submission: 30 for each in finished}
+    assert books.paid("submission") == {each.submission: 15 for each in finished}
     assert (books.unpaid, books.takeable, books.charged <= BUDGET) == ((), 0, True)
     assert set(market.faults.injected) >= {"throttle", "drop_after", "duplicate"}
     assert (

@@ -10,7 +10,7 @@ from rest_framework.test import APIClient
 
 from annotation.channels.registry import VARIABLES
 from annotation.models import Campaign, Visit
-from annotation.services import installation, visits
+from annotation.services import visits
 from tests.site.conftest import Member, Person, _database, draft, run_jobs, settle, start  # noqa: F401
 from tests.standins import STAND_INS
 
@@ -28,7 +28,6 @@ def stand_in(name, monkeypatch):
     for variable in [each for each in os.environ if each.startswith(VARIABLES)]:
         monkeypatch.delenv(variable)
     monkeypatch.setattr(visits, "LONGEST_WAIT", timedelta())
-    installation.remember_site_url(installation.DEFAULT_URL)
     with STAND_INS[name]() as running:
         for variable, value in running.environment.items():
             monkeypatch.setenv(variable, value)

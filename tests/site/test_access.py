@@ -37,7 +37,7 @@ FOR_EXPERTS |= {"api:verdicts-list", "api:verdicts-withdraw"}
 FOR_EXPERTS |= {"attributes", "attribute", "draw", "api:images-patch"}
 FOR_EXPERTS |= {f"api:attributes-{each}" for each in ("list", "detail", "steps")}
 FOR_EXPERTS |= {"api:exemplars-list", "api:exemplars-detail"}
-FOR_OWNERS = {"DELETE api:projects-detail"}
+FOR_OWNERS = {"DELETE api:projects-detail", "api:campaigns-abandon"}
 
 Route = namedtuple("Route", "name method arguments")
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from annotation.models import Assignment, Label, Project
-from annotation.services import members, projects, schedule, work
+from annotation.services import leases, members, projects, schedule
 from annotation.views import charts
 from tests.site.conftest import Member, Person, image_at, poser, run_jobs, settle
 from tests.support import BACKBONE, true_class
@@ -216,7 +216,7 @@ def test_queries_do_not_grow_with_the_rows_shown(start):
             run_jobs()
             question = person.held()[0]
             person.answer(question, "idk")
-            work.release(project, Assignment.objects.all())
+            leases.release(project, Assignment.objects.all())
             person.client.post("/api/v1/work/reports/", {"question": question, "reason": "other"})
             name = f"row {project.workers.count()}"
             Member(project, "expert", name)

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from annotation.models import Assignment, Attribute, Project, Question, Worker
-from annotation.services import evidence, work
+from annotation.services import evidence, leases
 from tests.site.conftest import Member, Person, image_at, poser, run_jobs, settle
 from tests.support import BACKBONE, is_red_moth, read_csv, true_boxes
 from training.images import enlarged, open_image, upright_size
@@ -153,7 +153,7 @@ def test_a_grid_takes_only_a_grids_answer_and_an_abandoned_one_goes_to_another(o
     held = person.held()
 
     assert [person.answer(held[0], each).status_code for each in ("agree", [99], [-1])] == [400] * 3
-    work.release(owner.project, Assignment.objects.all())
+    leases.release(owner.project, Assignment.objects.all())
 
     assert Marker(owner).held() == held
 

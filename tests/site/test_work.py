@@ -16,7 +16,7 @@ from PIL import Image
 from rest_framework.test import APIClient
 
 from annotation.models import Answer, Assignment, Budget
-from annotation.services import files, recovery, screens
+from annotation.services import files, pictures, recovery
 from tests.site.conftest import Person, poser
 
 
@@ -177,7 +177,7 @@ def test_a_picture_needs_its_own_fresh_signature(start, client, monkeypatch):
     url = Person(start()).next()["questions"][0]["query"]
 
     assert client.get(url.replace("-0.", "-1.")).status_code == 404
-    monkeypatch.setattr(screens, "PICTURE_LIFETIME_SECONDS", -1)
+    monkeypatch.setattr(pictures, "LIFETIME_SECONDS", -1)
     assert client.get(url).status_code == 404
 
 

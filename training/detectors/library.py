@@ -9,13 +9,15 @@ from training.errors import PoserError
 from training.features.library import Library, follow
 from training.features.store import Shards
 
+CELLS = "-cells"
+
 
 class PatchLibrary:
     """Images go by the SHA-256 of their files, so every attribute and project shares it."""
 
     def __init__(self, cache: Path, backbones: Backbones) -> None:
         self._backbones = backbones
-        self._cells = Shards(cache, backbones.dense, "-cells")
+        self._cells = Shards(cache, backbones.dense, CELLS)
         self._contexts = Library(cache, backbones.context)
 
     def missing(self, keys: Sequence[str]) -> set[str]:

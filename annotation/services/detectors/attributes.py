@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Max, QuerySet
 
 from annotation.models import Assignment, Attribute, Exemplar, Image, Job, Project, Question
-from annotation.services import backbones, classes, files, schedule, work
+from annotation.services import backbones, classes, files, leases, schedule
 from annotation.services.detectors import results
 from training.detectors.boxes import whole_box
 from training.errors import PoserError
@@ -145,6 +145,6 @@ def take_back(project: Project) -> None:
     for attribute in project.attributes.all():
         start_over(attribute)
     held = Assignment.objects.exclude(grid=None)
-    work.release(project, held)
+    leases.release(project, held)
     practising = held.filter(worker__project=project, state=Assignment.State.PRACTISING)
     practising.update(state=Assignment.State.PRACTISED)

@@ -12,7 +12,7 @@ from annotation.services import backbones, files
 from annotation.services.detectors import record, results
 from training.detectors import findings, loop
 from training.detectors.evidence import Evidence
-from training.detectors.library import PatchLibrary
+from training.detectors.library import CELLS, PatchLibrary
 from training.detectors.patches import Patches
 from training.detectors.settings import Backbones, DetectorSettings
 
@@ -39,10 +39,19 @@ class Fitter:
         self._hidden = set(Image.hidden_in(project).values_list("sha256", flat=True))
         self._digests = sorted({*self._digest_of.values(), *self._backgrounds})
         names = backbones.located(backbones.pretrained(project))
-        self._library = PatchLibrary(settings.POSER_FEATURES, Backbones.of(names))
+        self._backbones = Backbones.of(names)
+        self._library = PatchLibrary(settings.POSER_FEATURES, self._backbones)
 
     def complete(self, device: str, carry_on: Callable[[int, int], bool] = lambda *_: True) -> bool:
-        return self._library.complete(self._digests, files.read_original, device, carry_on)
+        self._share()
+        try:
+            return self._library.complete(self._digests, files.read_original, device, carry_on)
+        finally:
+            self._share()
+
+    def _share(self) -> None:
+        backbones.share_features(self._backbones.context)
+        backbones.share_features([self._backbones.dense], CELLS)
 
     def fit(self, attribute: Attribute) -> Fit:
         """Images for experts only are searched, but neither learnt from nor asked about."""

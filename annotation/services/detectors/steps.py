@@ -8,7 +8,7 @@ from django.db.models import Max
 
 from annotation.models import Attribute, Project, Question, Step
 from annotation.models import Grid as StoredGrid
-from annotation.services import files, schedule
+from annotation.services import files, outages, schedule
 from annotation.services.detectors import attributes, fitting
 from annotation.services.jobs import GivesWay, Run, Superseded, cause_of
 from training.detectors.evidence import Grid
@@ -31,9 +31,9 @@ def move_on(run: Run) -> None:
         for attribute in (*due, *wanted):
             try:
                 _fit(run, fitter, attribute, is_due=attribute in due)
-            except Superseded:
-                raise
             except Exception as error:  # the others go on
+                if isinstance(error, Superseded) or outages.behind(error):
+                    raise
                 with run.publishing():
                     attributes.fail(attribute, cause_of(error))
 

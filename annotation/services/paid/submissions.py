@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from annotation.channels import marketplace as remote
 from annotation.models import Assignment, Bonus, Campaign, Submission, Visit
-from annotation.services import schedule, visits, work
+from annotation.services import leases, schedule, visits
 from annotation.services.paid import ledger, standing
 from annotation.services.paid.markets import listing_of, market_of
 from training.errors import PoserError
@@ -132,7 +132,7 @@ def _settle(campaign: Campaign, submission: Submission, status: Status) -> None:
 def end_visits(campaign: Campaign, some: QuerySet[Visit]) -> None:
     if ended := list(some.filter(is_over=False)):
         Visit.objects.filter(pk__in=[each.pk for each in ended]).update(is_over=True)
-        work.release(campaign.project, Assignment.objects.filter(visit__in=ended))
+        leases.release(campaign.project, Assignment.objects.filter(visit__in=ended))
         schedule.reopen(campaign.project)
 
 

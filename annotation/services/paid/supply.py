@@ -3,7 +3,7 @@
 from django.db.models import Count, Q, QuerySet
 
 from annotation.models import Assignment, Budget, Campaign, Project, Submission, Visit
-from annotation.services import visits
+from annotation.models.work import place_of
 from training.money import CENT
 
 
@@ -36,7 +36,7 @@ def _paid_answers_left(campaign: Campaign) -> int:
     under_way = campaign.visits.filter(is_over=False).annotate(taken=taken).order_by("pk")
     # A place passes to the next person, so the latest visit is the one.
     left = {
-        visits.place(each.remote_id): 0 if each.ended_at else max(0, each.size - each.taken)
+        place_of(each.remote_id): 0 if each.ended_at else max(0, each.size - each.taken)
         for each in under_way
     }
     if campaign.state != Campaign.State.LIVE:

@@ -7,7 +7,7 @@ from annotation.channels import link
 from annotation.management.base import PoserCommand, add_device_option
 from annotation.models import Project
 from annotation.services import installation
-from poser_site.supervisor import Site
+from poser_site.supervisor import ALL_ROLES, Site
 
 
 class Command(PoserCommand):
@@ -18,17 +18,35 @@ class Command(PoserCommand):
         parser.add_argument(
             "--host", default="127.0.0.1", help="0.0.0.0 lets in others on your network"
         )
-        parser.add_argument("--public-url", help="the address that others reach the site by")
+        parser.add_argument(
+            "--public-url",
+            default=settings.POSER_PUBLIC_URL,
+            help="the address that others reach the site by",
+        )
+        parser.add_argument(
+            "--dashboard-url",
+            default=settings.POSER_DASHBOARD_URL,
+            help="another for researchers and experts, if the public one is for workers alone",
+        )
+        parser.add_argument(
+            "--role",
+            action="append",
+            choices=ALL_ROLES,
+            help="run only this part, beside other machines; repeatable",
+        )
         add_device_option(parser)
 
     def handle(self, **options: Any) -> None:
         with self.site(options) as site:
-            self.stdout.write(f"Poser serves {settings.POSER_HOME} at {installation.site_url()}")
-            self.print_links(list(Project.objects.filter(state__in=Project.ACTIVE_STATES)))
+            if "web" in (options["role"] or ALL_ROLES):
+                url = installation.site_url()
+                self.stdout.write(f"Poser serves {settings.POSER_HOME} at {url}")
+                self.print_links(list(Project.objects.filter(state__in=Project.ACTIVE_STATES)))
             site.run()
 
     def site(self, options: dict[str, Any]) -> Site:
-        return Site(**{name: options[name] for name in ("host", "port", "public_url", "device")})
+        named = ("host", "port", "public_url", "dashboard_url", "device")
+        return Site(options["role"] or ALL_ROLES, **{name: options[name] for name in named})
 
     def print_links(self, projects: list[Project]) -> None:
         for project in projects:
