@@ -1,6 +1,5 @@
 """When and where a photograph was taken, as its camera noted it."""
 
-import io
 import math
 import struct
 from contextlib import suppress
@@ -11,27 +10,25 @@ from typing import Any
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
-from training.images import FORMATS
+from training.decoding import exif_of
 
-# Cameras write all sorts of things here, and a photograph is no worse for it.
 _NONSENSE = (ArithmeticError, KeyError, OSError, SyntaxError, TypeError, ValueError, struct.error)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Capture:
     captured_at: str = ""  # ISO 8601 by the camera's clock, which knows no time zone
     latitude: float | None = None
     longitude: float | None = None
 
 
-def read_capture(content: bytes) -> Capture:
-    time = ""
+def read_capture(stored: Image.Image) -> Capture:
+    time, exif = "", exif_of(stored)
     with suppress(*_NONSENSE):
-        exif = Image.open(io.BytesIO(content), formats=FORMATS).getexif()
-        with suppress(*_NONSENSE):
-            # Not Base.DateTime: editors set that to when they saved the file.
-            noted = str(exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal]).strip("\0 ")
-            time = datetime.strptime(noted, "%Y:%m:%d %H:%M:%S").isoformat()
+        # Not Base.DateTime: editors set that to when they saved the file.
+        noted = str(exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal]).strip("\0 ")
+        time = datetime.strptime(noted, "%Y:%m:%d %H:%M:%S").isoformat()
+    with suppress(*_NONSENSE):
         gps = exif.get_ifd(IFD.GPSInfo)
         latitude = _degrees(gps[GPS.GPSLatitude], gps[GPS.GPSLatitudeRef] == "S")
         return Capture(

@@ -1,54 +1,52 @@
-"""Decoding. The model and the workers see an image through this one function."""
+"""The model and the workers see an image through `open_image`, and boxes refer to that."""
 
 import io
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image
 from PIL.ExifTags import IFD, Base
 
-from training.errors import PoserError
+from training import decoding
+from training.decoding import MAX_PIXELS, UnreadableImage
 
-MAX_PIXELS = 250_000_000
 _SMALLEST_BOX, _BOX_MARGIN = 2, 0.1
-# Named, because some of Pillow's other readers run outside programs on the file.
-FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "BMP", "GIF", "JPEG2000", "PPM")
 _PLAIN_SUFFIXES = {"JPEG": ".jpg", "MPO": ".jpg", "PNG": ".png"}
-_LOSSY = ("JPEG", "MPO", "WEBP", "AVIF")
-
-Image.MAX_IMAGE_PIXELS = None  # open_image applies our own limit
-
-
-class UnreadableImage(PoserError):
-    pass
+_LOSSY = ("JPEG", "MPO", "WEBP", "AVIF", "HEIF")
+# By EXIF orientation. ImageOps.exif_transpose also rewrites the tags, and fails on odd ones.
+_TURNS: dict[object, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def open_image(content: bytes, at_least: int) -> Image.Image:
     """Upright 8-bit RGB with no metadata. A JPEG is decoded only as large as `at_least` needs."""
-    try:
-        stored = Image.open(io.BytesIO(content), formats=FORMATS)
-        if stored.width * stored.height > MAX_PIXELS:
-            raise UnreadableImage(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels")
-        stored.draft("RGB", (at_least, at_least))
-        ImageOps.exif_transpose(stored, in_place=True)
-        image = _as_rgb(stored)
-    except UnreadableImage:
-        raise
-    except UnidentifiedImageError as error:
-        reason = "not an image in a format that Poser reads" if content else "the file is empty"
-        raise UnreadableImage(reason) from error
-    except Exception as error:  # Pillow's decoders raise many types on damaged input.
-        raise UnreadableImage(f"damaged image ({error})") from error
+    stored = decoding.header(content)
+    with decoding.reasons():
+        decoding.reduce_to(stored, at_least)
+        image = decoding.rgb(stored, content)
+        if (turn := _TURNS.get(_orientation(stored))) is not None:
+            image = image.transpose(turn)
     image.info = {}
     return image
 
 
 def upright_size(content: bytes) -> tuple[int, int]:
-    """From the header alone."""
-    stored = Image.open(io.BytesIO(content), formats=FORMATS)
-    # Pillow's TIFF reader reports the upright size by itself.
-    is_turned = stored.format != "TIFF" and stored.getexif().get(Base.Orientation) in (5, 6, 7, 8)
-    return (stored.height, stored.width) if is_turned else stored.size
+    stored = decoding.header(content)
+    return (stored.height, stored.width) if _orientation(stored) in (5, 6, 7, 8) else stored.size
+
+
+def _orientation(stored: Image.Image) -> object:
+    """What is still to be done: Pillow's TIFF reader follows its own tag by itself."""
+    if Base.Orientation in getattr(stored, "tag_v2", ()):
+        return 1
+    return decoding.exif_of(stored).get(Base.Orientation, 1)
 
 
 def enlarged(content: bytes, box: Sequence[int], side: int) -> Image.Image:
@@ -65,13 +63,14 @@ def enlarged(content: bytes, box: Sequence[int], side: int) -> Image.Image:
 
 def plain_copy(content: bytes, *, keep_position: bool) -> tuple[bytes, str]:
     """A file that any loader sees as Poser does, and its suffix: the original, if that will do."""
-    stored = Image.open(io.BytesIO(content), formats=FORMATS)
-    exif = stored.getexif()
-    may_tell_position = IFD.GPSInfo in exif or "xmp" in stored.info
+    stored = decoding.header(content)
+    is_deep, exif = decoding.has_deep_colour(stored), decoding.exif_of(stored)
+    is_garbled = "exif" in stored.info and not exif
+    may_tell_position = IFD.GPSInfo in exif or "xmp" in stored.info or is_garbled
     if (
         stored.format in _PLAIN_SUFFIXES
         and stored.mode in ("RGB", "L")
-        and not stored.has_transparency_data
+        and not (is_deep or stored.has_transparency_data)
         and exif.get(Base.Orientation, 1) == 1
         and (keep_position or not may_tell_position)
     ):
@@ -79,20 +78,6 @@ def plain_copy(content: bytes, *, keep_position: bool) -> tuple[bytes, str]:
     kind, encoded = "JPEG" if stored.format in _LOSSY else "PNG", io.BytesIO()
     open_image(content, at_least=MAX_PIXELS).save(encoded, kind, quality=95, compress_level=1)
     return encoded.getvalue(), _PLAIN_SUFFIXES[kind]
-
-
-def check_image(content: bytes) -> None:
-    open_image(content, at_least=1)
-
-
-def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        # Pillow would clip these to white. Cameras seldom fill 16 bits, so scale by the peak.
-        values = np.nan_to_num(np.asarray(image, dtype=np.float32)).clip(min=0)
-        image = Image.fromarray((values * (255 / (values.max() or 1))).round().astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
 
 
 def cut_out(content: bytes, box: Sequence[float]) -> bytes:

@@ -1,16 +1,18 @@
 """The files in folders and zips, each with a way to read it."""
 
+import os
+import weakref
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, NamedTuple
 
+from training import archives
 from training.errors import PoserError
-from training.images import UnreadableImage
 
-MAX_FILE_BYTES = 2**30
+_MAX_PATH_BYTES = 2000  # PostgreSQL indexes nothing much longer
 
 
 @dataclass(frozen=True)
@@ -19,69 +21,78 @@ class Skipped:
     reason: str
 
 
+class Entry(NamedTuple):
+    size: int
+    read: Callable[[int], bytes]  # so many bytes from the start
+
+
 class Listing:
-    def __init__(self) -> None:
-        self.readers: dict[str, Callable[[], bytes]] = {}
+    def __init__(self, location: Path | str = "What was sent", *, is_remote: bool = False) -> None:
+        self.location, self.is_remote = location, is_remote
+        self.entries: dict[str, Entry] = {}
         self.unlisted: list[Skipped] = []
 
     @classmethod
     def of(cls, location: Path) -> "Listing":
-        listing = cls()
+        listing = cls(location)
         if location.is_dir():
-            for file in listing._walk(location, location, above=frozenset()):
-                listing.readers[file.relative_to(location).as_posix()] = partial(_read_file, file)
+            listing._walk(location, "", above=frozenset())
         elif zipfile.is_zipfile(location):
-            listing.add_zip(location, str(location))
+            file = location.open("rb")
+            weakref.finalize(listing.add_zip(file, str(location)), file.close)
         elif location.exists():
             raise PoserError(f"{location} is neither a folder nor a whole zip file.")
         else:
             raise PoserError(f"{location} does not exist.")
         return listing
 
-    def add(self, name: str, read: Callable[[], bytes]) -> None:
+    def add(self, name: str, entry: Entry) -> None:
         """`name` comes from outside, and becomes a path in the project."""
         path = PurePosixPath(name.replace("\\", "/"))
-        if path.is_absolute() or ".." in path.parts:
+        if path.is_absolute() or ".." in path.parts or name[1:3] in (":/", ":\\"):
             self.unlisted.append(Skipped(name, "its path leads out of the zip or folder"))
-        elif self.readers.setdefault(str(path), read) is not read:
+        elif len(name.encode()) > _MAX_PATH_BYTES:
+            self.unlisted.append(Skipped(name[:100], f"its path is over {_MAX_PATH_BYTES:,} bytes"))
+        elif self.entries.setdefault(str(path), entry) is not entry:
             self.unlisted.append(Skipped(name, "an earlier file has the same path"))
 
-    def add_zip(self, file: Path | IO[bytes], name: str, folder: str = "") -> None:
-        try:
-            archive = zipfile.ZipFile(file)
-        except zipfile.BadZipFile as error:
-            raise PoserError(f"{name} is a damaged zip file: {error}") from error
+    def add_zip(self, file: IO[bytes], name: str, folder: str = "") -> zipfile.ZipFile:
+        archive = archives.open_zip(file, name)
         for member in archive.infolist():
-            if not member.is_dir():
-                self.add(folder + member.filename, partial(_read_member, archive, member))
+            if not member.filename.endswith(("/", "\\")):
+                read = partial(archives.read_member, archive, member)
+                self.add(folder + member.filename, Entry(member.file_size, read))
+        return archive
 
-    def _walk(self, top: Path, folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    def _walk(self, folder: Path, prefix: str, above: frozenset[Path]) -> None:
         """Links to folders are followed, except those that lead back to where we came from."""
         if (real := folder.resolve()) in above:
             return
         try:
-            children = [child for child in folder.iterdir() if not child.name.startswith(".")]
+            children = [child for child in os.scandir(folder) if not child.name.startswith(".")]
         except OSError as error:
-            path = folder.relative_to(top).as_posix()
-            self.unlisted.append(Skipped(path, error.strerror or str(error)))
+            self._leave_out(prefix.rstrip("/") or ".", error)
             return
         for child in children:
-            if child.is_dir():
-                yield from self._walk(top, child, above | {real})
-            elif child.is_file() or not child.exists():
-                yield child
+            try:
+                if child.is_dir():
+                    self._walk(Path(child), f"{prefix}{child.name}/", above | {real})
+                    continue
+                size = child.stat().st_size
+                if child.is_file():
+                    self.entries[prefix + child.name] = Entry(size, partial(_read, child.path))
+            except OSError as error:
+                self._leave_out(prefix + child.name, error)
+
+    def _leave_out(self, path: str, error: OSError) -> None:
+        self.unlisted.append(Skipped(printable(path), error.strerror or str(error)))
 
 
-def check_size(size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise UnreadableImage(f"larger than the limit of {MAX_FILE_BYTES // 2**20} MB")
+def printable(path: str) -> str:
+    """The same, unless the file system's name for it is not UTF-8."""
+    return os.fsencode(path).decode(errors="replace")
 
 
-def _read_file(file: Path) -> bytes:
-    check_size(file.stat().st_size)
-    return file.read_bytes()
-
-
-def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    check_size(member.file_size)
-    return archive.read(member)
+def _read(file: str, length: int) -> bytes:
+    with open(file, "rb") as stream:  # noqa: PTH123 (a Path for each of a million files is slow)
+        return stream.read(length)

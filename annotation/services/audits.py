@@ -10,7 +10,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from annotation.models import Audit, AuditItem, AuditVerdict, Label, Project, Status
-from annotation.services import classes, evidence, seeds, tables
+from annotation.services import classes, evidence, seeds
+from annotation.services.reading.rows import LabelRow, refuse
 from training.audit import draw_sample, estimate
 from training.errors import PoserError
 
@@ -66,10 +67,10 @@ def is_stale(audit: Audit) -> bool:
 
 
 @transaction.atomic
-def record_verdicts(audit: Audit, rows: Sequence[tables.LabelRow]) -> None:
+def record_verdicts(audit: Audit, rows: Sequence[LabelRow]) -> None:
     image_of = dict(audit.project.paths.values_list("path", "image"))
     items = {each.image_id: each.pk for each in audit.items.all()}
-    given: dict[int, tables.LabelRow] = {}
+    given: dict[int, LabelRow] = {}
     faults = []
     for row in seeds.match_rows(
         rows, [path for path in image_of if image_of[path] in items], image_of
@@ -78,7 +79,7 @@ def record_verdicts(audit: Audit, rows: Sequence[tables.LabelRow]) -> None:
             faults.append(f"{row.where}: '{row.path}' is not in the audit's sample")
         elif (first := given.setdefault(items[image_of[row.path]], row)).label != row.label:
             faults.append(f"{row.where}: the same image is '{first.label}' in {first.where}")
-    tables.refuse(faults)
+    refuse(faults)
     known = _verdicts(audit)
     AuditVerdict.objects.bulk_create(
         AuditVerdict(item_id=item, label=classes.tidy(row.label))

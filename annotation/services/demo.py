@@ -10,7 +10,7 @@ from pathlib import Path
 
 from annotation.models import Project
 from annotation.services import intake, projects
-from annotation.services.tables import LabelRow
+from annotation.services.reading.rows import LabelRow
 from training.errors import PoserError
 from training.sources import ImageSource
 from training.specimens import draw_collection

@@ -16,7 +16,7 @@ from annotation.services import (
     seeds,
     workbench,
 )
-from annotation.services.tables import LabelRow
+from annotation.services.reading.rows import LabelRow
 from training.clusters import cluster
 from training.errors import PoserError
 

@@ -3,26 +3,30 @@
 import hashlib
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import datetime
-from itertools import groupby
-from pathlib import PurePosixPath
 from typing import Any
 
 from django.db import transaction
 
 from annotation.models import Assignment, Image, Project, Question
-from annotation.services import files, queue, tables, work
+from annotation.services import files, queue, work
 from annotation.services.detectors import attributes
-from annotation.services.tables import LabelRow
-from training.images import UnreadableImage, cut_out
+from annotation.services.reading.rows import LabelRow, plain_name, refuse
+from training.decoding import UnreadableImage
+from training.images import cut_out
+from training.overlap import overlapped
 
 BOX_COLUMNS = ("x", "y", "width", "height")
+_NEAR_MISS = re.compile(r"(?!expertsonly)(experts?only|onlyexperts?|forexperts?(only)?)")
+# Not 1,234, which may be over a thousand.
+_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))")
 _YES, _NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0")
 
 
-@dataclass
+@dataclass(slots=True)
 class Facts:
     row: LabelRow
     fields: dict[str, Any] = field(default_factory=dict)  # of Image; a blank cell changes nothing
@@ -30,13 +34,18 @@ class Facts:
 
 
 def read(rows: Iterable[LabelRow], content_of: Callable[[str], bytes]) -> list[Facts]:
-    """Also cuts out each box, which is too slow for a transaction."""
+    return with_subjects(parse(rows), content_of, files.save_original)
+
+
+def parse(rows: Iterable[LabelRow]) -> list[Facts]:
     found, faults = [], []
     for row in rows:
         try:
-            found.append(_parse(row))
+            if row.others:
+                found.append(_parse(row))
         except ValueError as error:
             faults.append(f"{row.where}: {error}")
+    refuse(faults)
     # A detector may find several things in one image, and the largest is taken for the subject.
     boxed = sorted(
         (each for each in found if "box" in each.fields),
@@ -47,16 +56,26 @@ def read(rows: Iterable[LabelRow], content_of: Callable[[str], bytes]) -> list[F
         if facts is not largest[facts.row.path]:
             del facts.fields["box"]
             facts.extra = {}
-            continue
+    return [each for each in found if each.fields or each.extra]
+
+
+def with_subjects(
+    found: list[Facts], content_of: Callable[[str], bytes], save: Callable[[str, bytes], object]
+) -> list[Facts]:
+    """Cuts out each box, and saves it by its digest."""
+
+    def cut(facts: Facts) -> str:
         try:
             subject = cut_out(content_of(facts.row.path), facts.fields["box"])
         except UnreadableImage as error:
-            faults.append(f"{facts.row.where}: {error}")
-            continue
+            return f"{facts.row.where}: {error}"
         facts.fields["subject_sha256"] = hashlib.sha256(subject).hexdigest()
-        files.save_original(facts.fields["subject_sha256"], subject)
-    tables.refuse(faults)
-    return [each for each in found if each.fields or each.extra]
+        save(facts.fields["subject_sha256"], subject)
+        return ""
+
+    boxed = (each for each in found if "box" in each.fields)
+    refuse([fault for fault in overlapped(cut, boxed, is_remote=False) if fault])
+    return found
 
 
 def labels_alone(rows: Iterable[LabelRow]) -> list[LabelRow]:
@@ -65,24 +84,17 @@ def labels_alone(rows: Iterable[LabelRow]) -> list[LabelRow]:
     return [
         replace(
             row,
-            others={
-                name: cell
-                for name, cell in row.others.items()
-                if tables.plain_name(name) not in own
-            },
+            others={name: cell for name, cell in row.others.items() if plain_name(name) not in own},
         )
         for row in rows
     ]
 
 
 def _parse(row: LabelRow) -> Facts:
-    cells = {tables.plain_name(name): value for name, value in row.others.items()}
+    cells = {plain_name(name): value for name, value in row.others.items()}
     for name in row.others:
         # Passed through as the user's own column, a slip here would put secrets before the crowd.
-        if re.fullmatch(
-            r"(?!expertsonly)(experts?only|onlyexperts?|forexperts?(only)?)",
-            tables.plain_name(name),
-        ):
+        if _NEAR_MISS.fullmatch(plain_name(name)):
             raise ValueError(f"the column '{name}' must be named experts_only")
     facts, used = Facts(row), {"group", "expertsonly"}
     if cells.get("group"):
@@ -96,45 +108,41 @@ def _parse(row: LabelRow) -> Facts:
         if any(cells[name] for name in BOX_COLUMNS):
             facts.fields["box"] = [_number(name, cells[name]) for name in BOX_COLUMNS]
     facts.extra = {
-        name: value
-        for name, value in row.others.items()
-        if value and tables.plain_name(name) not in used
+        name: value for name, value in row.others.items() if value and plain_name(name) not in used
     }
     return facts
 
 
 def _number(name: str, text: str) -> float:
     try:
-        if math.isfinite(float(text)):
-            return float(text)
+        number = float(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)
     except ValueError:
-        pass
-    raise ValueError(f"the box's {name} is '{text}', and must be a number such as 12.5")
+        number = math.nan
+    if not math.isfinite(number):
+        raise ValueError(f"the box's {name} is '{text}', and must be a number such as 12.5")
+    return number
 
 
-def record(project: Project, found: list[Facts], image_ids: Mapping[str, int]) -> None:
-    if not found:
-        return
-    images, paths = project.images.in_bulk(), {each.path: each for each in project.paths.all()}
-    stated: dict[tuple[int, str], Facts] = {}
-    changed, faults = {}, []
+def by_image(found: list[Facts], digest_of: Mapping[str, str]) -> dict[str, dict[str, Any]]:
+    fields: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    first: defaultdict[str, dict[str, str]] = defaultdict(dict)  # by field and image
+    faults = []
     for facts in found:
-        image = images[image_ids[facts.row.path]]
-        paths[facts.row.path].extra |= facts.extra
+        digest = digest_of[facts.row.path]
         for name, value in facts.fields.items():
-            first = stated.setdefault((image.pk, name), facts)
-            if first.fields[name] != value and name != "subject_sha256":
-                faults.append(
-                    f"{facts.row.where}: the same image has another {name} in {first.row.where}"
-                )
-            if getattr(image, name) != value:
-                setattr(image, name, value)
-                changed[image.pk] = image
-    tables.refuse(faults)
-    project.paths.bulk_update(
-        [paths[each.row.path] for each in found if each.extra], ["extra"], 500
-    )
-    _change(project, list(changed.values()), ["group", "experts_only", "box", "subject_sha256"])
+            where = first[name].setdefault(digest, facts.row.where)
+            if fields[digest].setdefault(name, value) != value and name != "subject_sha256":
+                faults.append(f"{facts.row.where}: the same image has another {name} in {where}")
+    refuse(faults)
+    return dict(fields)
+
+
+def extras(found: list[Facts]) -> dict[str, dict[str, str]]:
+    by_path: dict[str, dict[str, str]] = {}
+    for facts in found:
+        if facts.extra:
+            by_path[facts.row.path] = by_path.get(facts.row.path, {}) | facts.extra
+    return by_path
 
 
 def describe(found: list[Facts]) -> str:
@@ -152,48 +160,29 @@ def describe(found: list[Facts]) -> str:
     return f"Images {understood}. Your own columns: {own}."
 
 
-def find_bursts(project: Project) -> None:
-    """Ties together the captures in one folder that follow each other within the project's gap."""
-    timed = project.paths.exclude(image__captured_at="").values_list(
-        "path", "image__captured_at", "image"
-    )
-    frames = sorted((str(PurePosixPath(path).parent), time, image) for path, time, image in timed)
-    bursts = {}
-    for folder, inside in groupby(frames if project.burst_gap else [], lambda frame: frame[0]):
-        last, name = None, ""
-        for _, time, image in inside:
-            taken = datetime.fromisoformat(time)
-            if last is None or (taken - last).total_seconds() > project.burst_gap:
-                name = f"{folder} {time}"
-            bursts[image], last = name, taken
-    changed = [
-        Image(pk=image, burst=bursts.get(image, ""))
-        for image, burst in project.images.values_list("pk", "burst")
-        if burst != bursts.get(image, "")
-    ]
-    _change(project, changed, ["burst"])
+@transaction.atomic
+def set_experts_only(image: Image, experts_only: bool) -> None:
+    with taking_back_what_is_hidden(image.project):
+        Image.objects.filter(pk=image.pk).update(experts_only=experts_only)
+        queue.note_change(image.project)
+        queue.start_over(image.project)
+
+
+@contextmanager
+def taking_back_what_is_hidden(project: Project) -> Iterator[None]:
+    """Joining a group can hide an image too, so what is hidden is compared before and after."""
+    hidden = Image.hidden_in(project).values_list("pk", flat=True)
+    before = set(hidden.all())
+    try:
+        yield
+    finally:
+        if since := set(hidden.all()) - before:
+            _take_back(project, since)
 
 
 @transaction.atomic
-def set_experts_only(image: Image, experts_only: bool) -> None:
-    _change(image.project, [Image(pk=image.pk, experts_only=experts_only)], ["experts_only"])
-
-
-def _change(project: Project, images: list[Image], fields: list[str]) -> None:
-    """Joining a group can hide an image too, so what is hidden is compared before and after."""
-    if not images:
-        return
-    hidden = Image.hidden_in(project).values_list("pk", flat=True)
-    before = set(hidden.all())
-    Image.objects.bulk_update(images, fields, 500)
-    queue.note_change(project)
-    queue.start_over(project)
-    _take_back(project, set(hidden.all()) - before)
-
-
 def _take_back(project: Project, hidden: set[int]) -> None:
-    if hidden:
-        attributes.take_back(project)
+    attributes.take_back(project)
     held = project.questions.filter(state=Question.State.HELD)
     showing = [each.pk for each in held if hidden.intersection(each.shown_image_ids)]
     work.release(project, Assignment.objects.filter(question__in=showing))

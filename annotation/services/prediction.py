@@ -5,6 +5,7 @@ from pathlib import Path
 
 from annotation.models import Project
 from annotation.services import backbones, facts, files, labels, seeds, tables
+from annotation.services.reading.rows import LabelRow
 from training.head import Head
 from training.listing import Skipped
 from training.sources import ImageSource
@@ -13,7 +14,7 @@ from training.sources import ImageSource
 def predict(
     project: Project,
     source: ImageSource,
-    boxes: Sequence[tables.LabelRow],
+    boxes: Sequence[LabelRow],
     output: Path,
     device: str,
 ) -> tuple[int, list[Skipped]]:

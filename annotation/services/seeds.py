@@ -1,16 +1,19 @@
 """Expert labels from a table: matching its rows to images and classes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from pathlib import PurePosixPath
+from functools import cached_property
+from typing import TypeVar
 
 from django.contrib.auth.models import User
 
 from annotation.models import Category, Project
 from annotation.services import classes, verdicts
-from annotation.services.tables import LabelRow, refuse
+from annotation.services.reading.rows import LabelRow, refuse
 from training.sources import plain_path
+
+Key = TypeVar("Key")
 
 
 def match_rows(rows: Iterable[LabelRow], *path_sets: Iterable[str]) -> list[LabelRow]:
@@ -18,30 +21,28 @@ def match_rows(rows: Iterable[LabelRow], *path_sets: Iterable[str]) -> list[Labe
     indexes = [_PathIndex(paths) for paths in path_sets]
     matched, faults = [], []
     for row in rows:
-        wanted = plain_path(row.path)
-        found = next(filter(None, (index.exactly(wanted) for index in indexes)), None)
-        found = found or next(filter(None, (index.ending_with(wanted) for index in indexes)), [])
+        found = next(filter(None, (index.exactly(row.path) for index in indexes)), None)
+        found = found or next(filter(None, (index.ending_with(row.path) for index in indexes)), [])
         if len(found) == 1:
-            matched.append(replace(row, path=found[0]))
+            matched.append(row if row.path == found[0] else replace(row, path=found[0]))
         elif found:
             faults.append(f"{row.where}: '{row.path}' could be '{found[0]}' or '{found[1]}'")
         else:
-            faults.append(f"{row.where}: there is no image '{row.path}'")
+            like = next(filter(None, (index.like(row.path) for index in indexes)), None)
+            hint = f"; the nearest is '{like}'" if like else ""
+            faults.append(f"{row.where}: there is no image '{row.path}'{hint}")
     refuse(faults)
     return matched
 
 
-def record(
-    project: Project,
-    rows: Iterable[LabelRow],
-    image_ids: Mapping[str, int],
-    expert: User | None = None,
-) -> int:
-    """Adds a verdict wherever the label is new or differs; returns how many were corrections."""
-    categories = {
-        each.name.casefold(): each for each in project.categories.select_related("merged_into")
-    }
-    chosen: dict[int, tuple[LabelRow, Category]] = {}
+def check(
+    project: Project | None, rows: Iterable[LabelRow], image_of: Callable[[str], Key]
+) -> dict[Key, str]:
+    """The class name that each image is to get. It writes nothing."""
+    known = project.categories.select_related("merged_into") if project else []
+    # By a name in any case: how it is spelt, and what it goes by after merges.
+    names = {each.name.casefold(): (each.name, (each.merged_into or each).name) for each in known}
+    chosen: dict[Key, tuple[LabelRow, str]] = {}
     faults = []
     for row in rows:
         name = classes.tidy(row.label)
@@ -55,38 +56,81 @@ def record(
         if not 0 < len(name) <= Category.NAME_LENGTH:
             faults.append(f"{row.where}: a class name has 1 to {Category.NAME_LENGTH} characters")
             continue
-        if name.casefold() not in categories:
-            categories[name.casefold()] = project.categories.create(name=name)
-        spelt = categories[name.casefold()]
-        category = spelt.merged_into or spelt
-        first, first_category = chosen.setdefault(image_ids[row.path], (row, category))
-        if spelt.name != name:
+        spelt, meant = names.setdefault(name.casefold(), (name, name))
+        first, first_meant = chosen.setdefault(image_of(row.path), (row, meant))
+        if spelt != name:
             faults.append(f"{row.where}: '{name}' and '{spelt}' differ only by case")
-        elif first_category != category:
+        elif first_meant != meant:
             faults.append(
                 f"{row.where}: '{row.path}' is labelled '{name}', but the same image is "
-                f"'{first_category}' in {first.where}"
+                f"'{first_meant}' in {first.where}"
             )
     refuse(faults)
+    return {image: meant for image, (_, meant) in chosen.items()}
 
-    before = verdicts.trusted_labels(project)
-    given = verdicts.give(project, {image: each for image, (_, each) in chosen.items()}, expert)
+
+def give(project: Project, chosen: Mapping[int, str], expert: User | None) -> int:
+    """Adds a verdict wherever the label is new or differs; returns how many were corrections."""
+    categories = named(project, chosen.values())
+    before = verdicts.trusted_labels(project, among=chosen)
+    given = verdicts.give(project, {image: categories[x] for image, x in chosen.items()}, expert)
     return sum(each.image_id in before for each in given)
 
 
+def named(project: Project, names: Iterable[str]) -> dict[str, Category]:
+    """Those that are new are created, in this order."""
+    wanted = dict.fromkeys(names)
+    known = project.categories.filter(name__in=wanted).select_related("merged_into")
+    found = {each.name: each.merged_into or each for each in known}
+    new = [Category(project=project, name=name) for name in wanted if name not in found]
+    return found | {each.name: each for each in Category.objects.bulk_create(new)}
+
+
+def record(project: Project, rows: Iterable[LabelRow], image_ids: Mapping[str, int]) -> None:
+    give(project, check(project, rows, image_ids.__getitem__), None)
+
+
 class _PathIndex:
+    """Each way to look a path up is built when a row first needs it."""
+
     def __init__(self, paths: Iterable[str]) -> None:
-        self._by_name: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
-        self._by_path: defaultdict[str, list[str]] = defaultdict(list)
-        for path in paths:
-            plain = plain_path(path)
-            self._by_name[PurePosixPath(plain).name].append((plain, path))
-            self._by_path[plain].append(path)
+        self._paths = dict.fromkeys(paths)
+        self._by_ending: dict[int, dict[str, list[str]]] = {}
 
     def exactly(self, wanted: str) -> list[str]:
-        return self._by_path.get(wanted, [])
+        return [wanted] if wanted in self._paths else self._by_plain.get(plain_path(wanted), [])
 
     def ending_with(self, wanted: str) -> list[str]:
         """A bare file name, or a path below a zip's wrapping folder."""
-        named = self._by_name.get(PurePosixPath(wanted).name, [])
-        return [path for plain, path in named if plain.endswith(f"/{wanted}")]
+        plain = plain_path(wanted)
+        parts = plain.count("/") + 1
+        if parts > self._deepest:
+            return []
+        if parts not in self._by_ending:
+            index = self._by_ending[parts] = defaultdict(list)
+            for each, paths in self._by_plain.items():
+                index["/".join(each.split("/")[-parts:])] += paths
+        return self._by_ending[parts].get(plain, [])
+
+    def like(self, wanted: str) -> str | None:
+        """One whose name is the same but for its case, its extension or its folders."""
+        return self._by_stem.get(_stem(plain_path(wanted)))
+
+    @cached_property
+    def _by_plain(self) -> dict[str, list[str]]:
+        index = defaultdict(list)
+        for path in self._paths:
+            index[plain_path(path)].append(path)
+        return index
+
+    @cached_property
+    def _by_stem(self) -> dict[str, str]:
+        return {_stem(plain): paths[0] for plain, paths in self._by_plain.items()}
+
+    @cached_property
+    def _deepest(self) -> int:
+        return max((each.count("/") + 1 for each in self._by_plain), default=0)
+
+
+def _stem(path: str) -> str:
+    return path.rpartition("/")[2].rsplit(".", 1)[0].casefold()

@@ -19,10 +19,14 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotation.models import Import, Job, Piece, Project, Role
-from annotation.services import access, facts, files, intake, schedule, tables
+from annotation.services import access, facts, files, intake, schedule
 from annotation.services.jobs import Run
+from annotation.services.reading import cells
+from annotation.services.reading.rows import parse_labels
+from training.arrays import chunks
 from training.errors import PoserError
-from training.listing import Listing, Skipped, check_size
+from training.listing import Entry, Listing, Skipped
+from training.overlap import overlapped
 from training.sources import ImageSource
 
 _ABANDONED = timedelta(days=2)
@@ -39,22 +43,21 @@ def visible(project: Project, user: User, role: Role) -> QuerySet[Import]:
 def receive(batch: Import, sent: list[tuple[str, File]], offset: int) -> None:
     """Sending a piece again replaces it."""
     _expect(batch, Import.State.RECEIVING)
-    pieces = {
-        path: Piece(
-            batch=batch,
-            path=path,
-            offset=offset,
-            size=file.size,
-            file=default_storage.save(f"{_folder(batch)}/{uuid.uuid4().hex}", file),
-        )
-        for path, file in sent
-    }
-    if len(pieces) < len(sent):
+    if len(dict(sent)) < len(sent):
         raise PoserError("Two of these files have the same path. Send each with its folder's name.")
+    for path, file in sent if batch.kind in _TABLES else ():
+        cells.check_size(path, size=offset + file.size)
+
+    def save(part: tuple[str, File]) -> Piece:
+        path, file = part
+        name = default_storage.save(f"{_folder(batch)}/{uuid.uuid4().hex}", file)
+        return Piece(batch=batch, path=path, offset=offset, size=file.size, file=name)
+
+    pieces = list(overlapped(save, sent, is_remote=intake.is_storage_remote()))
     with transaction.atomic():
         _expect(batch, Import.State.RECEIVING)
         Piece.objects.bulk_create(
-            pieces.values(),
+            pieces,
             update_conflicts=True,
             unique_fields=["batch", "path", "offset"],
             update_fields=["size", "file"],
@@ -114,7 +117,8 @@ def work_through(
         with run.publishing():
             batch.save()
         if batch.state == Import.State.DONE:
-            batch.pieces.all().delete()
+            for some in chunks(list(batch.pieces.values_list("pk", flat=True)), 1000):
+                Piece.objects.filter(pk__in=some).delete()
             files.delete_folder(_folder(batch))
 
 
@@ -125,18 +129,15 @@ def result_name(batch: Import) -> str:
 def _import(run: Run, batch: Import) -> list[Skipped]:
     if batch.kind == Import.Kind.BACKGROUNDS:
         return _add_backgrounds(run, batch)
-
-    def claim_project() -> Project:
-        with run.publishing():
-            return Project.objects.get(pk=batch.project_id)
-
     source, rows = None, []
     with ExitStack() as scratch:
         if batch.kind in _TABLES:
             for path, pieces in _files(batch):
                 needs_labels = batch.kind == Import.Kind.LABELS
-                rows += tables.parse_labels(
-                    _read(pieces), PurePosixPath(path), needs_labels=needs_labels
+                rows += parse_labels(
+                    _read(pieces, cells.MAX_BYTES + 1),
+                    PurePosixPath(path),
+                    needs_labels=needs_labels,
                 )
         else:
             source = ImageSource(listing(batch, scratch))
@@ -153,7 +154,13 @@ def _import(run: Run, batch: Import) -> list[Skipped]:
             rows = facts.labels_alone(rows)
         known = set(run.project.categories.values_list("name", flat=True))
         report = intake.take_in(
-            run.project, source, rows, claim_project, expert=batch.sender, report=run.report
+            run.project,
+            source,
+            rows,
+            lambda: Project.objects.get(pk=batch.project_id),
+            expert=batch.sender,
+            publishing=run.publishing,
+            report=run.report,
         )
     left_out = {each.path for each in report.skipped}
     batch.added, batch.note = report.added, report.facts
@@ -177,14 +184,15 @@ def _add_backgrounds(run: Run, batch: Import) -> list[Skipped]:
         ]
         for path, digest in digests.items():
             if digest not in taken:
+                content = source.read(path)
                 with run.publishing():
-                    files.save_original(digest, source.read(path))
+                    files.save_original(digest, content)
                     batch.added += run.project.backgrounds.get_or_create(sha256=digest)[1]
     return skipped
 
 
 def listing(batch: Import, scratch: ExitStack) -> Listing:
-    found = Listing()
+    found = Listing(is_remote=intake.is_storage_remote())
     for path, pieces in _files(batch):
         *_, name = path.split("/")
         if name.lower().endswith(".zip") and not name.startswith("."):
@@ -192,7 +200,7 @@ def listing(batch: Import, scratch: ExitStack) -> Listing:
             joined.writelines(files.read(piece.file) for piece in pieces)
             found.add_zip(joined, path, folder=path.removesuffix(name))
         else:
-            found.add(path, partial(_read, pieces))
+            found.add(path, Entry(sum(piece.size for piece in pieces), partial(_read, pieces)))
     return found
 
 
@@ -207,9 +215,13 @@ def _files(batch: Import) -> Iterator[tuple[str, list[Piece]]]:
         yield path, pieces
 
 
-def _read(pieces: list[Piece]) -> bytes:
-    check_size(sum(piece.size for piece in pieces))
-    return b"".join(files.read(piece.file) for piece in pieces)
+def _read(pieces: list[Piece], length: int) -> bytes:
+    try:
+        return b"".join(files.read(piece.file) for piece in pieces if piece.offset < length)[
+            :length
+        ]
+    except OSError as error:  # it must not be skipped as if the user's file were at fault
+        raise PoserError(f"Cannot read {pieces[0].path} back from storage: {error}") from error
 
 
 def _expect(batch: Import, state: Import.State) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -18,10 +18,12 @@ def standing(project: Project) -> QuerySet[Verdict]:
     return project.verdicts.filter(withdrawn_at=None)
 
 
-def trusted_labels(project: Project) -> dict[int, int]:
+def trusted_labels(project: Project, among: Collection[int] | None = None) -> dict[int, int]:
     """Each expert-labelled image's id, with the id that its latest class goes by now."""
     category = Coalesce("category__merged_into", "category")
-    return dict(standing(project).order_by("pk").values_list("image_id", category))
+    # Without the project, whose index SQLite would prefer to that of the images.
+    rows = project.verdicts if among is None else Verdict.objects.filter(image__in=among)
+    return dict(rows.filter(withdrawn_at=None).order_by("pk").values_list("image_id", category))
 
 
 @transaction.atomic
@@ -29,15 +31,17 @@ def give(
     project: Project, chosen: Mapping[int, Category], expert: User | None, ms: int | None = None
 ) -> list[Verdict]:
     """Adds a verdict wherever an image's label is new or differs."""
-    before = trusted_labels(project)
+    before = trusted_labels(project, among=chosen)
     changed = {image: each.pk for image, each in chosen.items() if before.get(image) != each.pk}
+    seeded = Exists(Label.trusted_in(project).filter(category=OuterRef("pk")))
+    has_new_class = project.categories.filter(~seeded, pk__in=set(changed.values())).exists()
     given = Verdict.objects.bulk_create(
         Verdict(project=project, image_id=image, category_id=category, expert=expert, ms=ms)
         for image, category in changed.items()
     )
     show(project, changed)
     review.settle(project, changed)
-    if not set(changed.values()) <= set(before.values()) or changed.keys() & before.keys():
+    if has_new_class or changed.keys() & before.keys():
         # The waiting questions know nothing of the class, or show the image under its old one.
         queue.start_over(project)
     real = project.questions.filter(state__in=Question.UNCLAIMED, purpose=Question.Purpose.REAL)

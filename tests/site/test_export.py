@@ -4,7 +4,7 @@ import shutil
 import pytest
 from django.core.management import CommandError
 
-from annotation.services import tables
+from annotation.services.reading.rows import read_labels
 from tests.site.conftest import Person, poser, run_jobs
 from tests.support import BACKBONE, read_csv, true_class
 from training.specimens import SPECIES, draw_moth
@@ -68,7 +68,7 @@ def test_images_and_classes_added_later_are_in_the_next_export(start, tmp_path, 
     assert (rows["0.jpg"]["label"], rows["1.jpg"]["status"]) == ("'=1+1", "identified")
     with pytest.raises(CommandError, match="this is an exported label, and no expert's"):
         poser("import", "moths", "--labels", tmp_path / "out.csv")
-    read_back = {row.path: row.label for row in tables.read_labels(tmp_path / "out.csv")}
+    read_back = {row.path: row.label for row in read_labels(tmp_path / "out.csv")}
     assert read_back["0.jpg"] == "=1+1"
 
 

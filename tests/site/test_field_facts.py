@@ -187,7 +187,7 @@ def test_a_box_is_what_the_model_and_the_workers_see(draft, start, tmp_path, exp
     ("content", "message"),
     [
         (f"path,x,y,width,height\n{SEED},500,10,50,50", "row 2: the box is empty or lies outside"),
-        (f"path;x;y;width;height\n{SEED};1,5;10;50;50", "row 2: the box's x is '1,5'"),
+        (f"path;x;y;width;height\n{SEED};1,500;10;50;50", "row 2: the box's x is '1,500'"),
         (f"path,Expert only\n{SEED},yes", "the column 'Expert only' must be named experts_only"),
         (f"path,experts_only\n{SEED},maybe", "row 2: experts_only is 'maybe'"),
         (f"path,group\n{SEED},a\n{SEED},b", "row 3: the same image has another group"),

@@ -170,14 +170,14 @@ def test_an_import_keeps_its_files_when_a_project_with_the_same_is_deleted(
     own_folders, moths, monkeypatch
 ):
     poser("import", "first", moths.folder)
-    deleter, read_facts = Member(Project.objects.get(), "owner"), intake.facts.read
+    deleter, read_facts = Member(Project.objects.get(), "owner"), intake.facts.with_subjects
 
     def delete_meanwhile(*arguments):
         deleter.call("delete", "?name=first")
         run_jobs()
         return read_facts(*arguments)
 
-    monkeypatch.setattr(intake.facts, "read", delete_meanwhile)
+    monkeypatch.setattr(intake.facts, "with_subjects", delete_meanwhile)
     poser("import", "second", moths.folder)
 
     assert Image.objects.count() == 80

@@ -7,7 +7,8 @@ from annotation.management.base import PoserCommand, add_device_option, add_json
 from annotation.management.options import whole_number
 from annotation.management.wording import audit_sentence, interval
 from annotation.models import Project
-from annotation.services import audits, labels, projects, tables
+from annotation.services import audits, labels, projects
+from annotation.services.reading.rows import read_labels
 from training.errors import PoserError
 
 
@@ -20,7 +21,7 @@ class Command(PoserCommand):
         step.add_argument(
             "--size", type=whole_number(1), metavar="N", help="draw, and print the paths"
         )
-        step.add_argument("--verdicts", type=Path, metavar="FILE", help="a CSV of path and label")
+        step.add_argument("--verdicts", type=Path, metavar="FILE", help="a table of path and label")
         parser.add_argument("--stratified", action="store_true", help="draw by predicted class")
         parser.add_argument(
             "--afresh",
@@ -41,7 +42,7 @@ class Command(PoserCommand):
                 f"'{project}' has no audit. Draw one: poser audit {project} --size 100"
             )
         if options["verdicts"]:
-            audits.record_verdicts(audit, tables.read_labels(options["verdicts"]))
+            audits.record_verdicts(audit, read_labels(options["verdicts"]))
         labels.current_classifier(project, options["device"])
         report = audits.report(audit)
         if names := report["other_names"]:

@@ -20,7 +20,7 @@ class Command(PoserCommand):
         parser.add_argument(
             "detector", help="a downloaded detector, or with --project an attribute"
         )
-        parser.add_argument("images", type=Path, help="a folder or a zip")
+        parser.add_argument("images", help="a folder, a zip or s3://BUCKET/PREFIX")
         parser.add_argument("--project")
         parser.add_argument(
             "--output",
@@ -36,7 +36,7 @@ class Command(PoserCommand):
         output, name, source = (
             options["output"],
             options["detector"],
-            ImageSource(options["images"]),
+            ImageSource.typed(options["images"]),
         )
         tables.check_writable(output)
         if options["project"]:

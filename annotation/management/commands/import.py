@@ -6,7 +6,8 @@ from django.core.management.base import CommandParser
 
 from annotation.management.base import PoserCommand, add_json_option
 from annotation.management.options import seconds
-from annotation.services import intake, projects, status, tables
+from annotation.services import intake, projects, status
+from annotation.services.reading.rows import read_labels
 from training.errors import PoserError
 from training.sources import ImageSource
 
@@ -16,9 +17,12 @@ class Command(PoserCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("project")
-        parser.add_argument("images", nargs="?", type=Path, help="a folder or a zip")
+        parser.add_argument("images", nargs="?", help="a folder, a zip or s3://BUCKET/PREFIX")
         parser.add_argument(
-            "--labels", type=Path, metavar="FILE", help="a CSV with the columns path and label"
+            "--labels",
+            type=Path,
+            metavar="FILE",
+            help="a CSV or xlsx with the columns path and label",
         )
         parser.add_argument(
             "--labels-from-folders",
@@ -29,7 +33,7 @@ class Command(PoserCommand):
             "--facts",
             type=Path,
             metavar="FILE",
-            help="a CSV of paths with groups, boxes or your own columns",
+            help="a table of paths with groups, boxes or your own columns",
         )
         parser.add_argument(
             "--burst-gap",
@@ -40,14 +44,14 @@ class Command(PoserCommand):
         add_json_option(parser)
 
     def handle(self, **options: Any) -> None:
-        source = ImageSource(options["images"]) if options["images"] else None
-        rows = tables.read_labels(options["labels"]) if options["labels"] else []
+        rows = read_labels(options["labels"]) if options["labels"] else []
+        source = ImageSource.typed(options["images"]) if options["images"] else None
         if options["labels_from_folders"]:
             if source is None:
                 raise PoserError("--labels-from-folders needs the folder or zip of images.")
             rows += intake.folder_rows(source)
         if options["facts"]:
-            rows += tables.read_labels(options["facts"], needs_labels=False)
+            rows += read_labels(options["facts"], needs_labels=False)
         if source is None and (rows or options["burst_gap"] is not None):
             projects.named(options["project"])
 

@@ -7,7 +7,7 @@ from django.core.management.base import CommandParser
 from annotation.management.base import add_device_option, add_json_option
 from annotation.management.options import add_backbone_option, whole_number
 from annotation.management.simulation import SimulationCommand, shown
-from annotation.services.tables import plain_name, read_labels
+from annotation.services.reading.rows import plain_name, read_labels
 from training.detectors.library import PatchLibrary
 from training.detectors.settings import DEFAULT_RULE, RULES, Backbones, DetectorSettings
 from training.errors import PoserError

@@ -1,0 +1,1 @@
+"""Reading the tables that people bring: CSV, TSV and xlsx."""
