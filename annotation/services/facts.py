@@ -12,7 +12,7 @@ from typing import Any
 from django.db import transaction
 
 from annotation.models import Assignment, Image, Project, Question
-from annotation.services import files, queue, work
+from annotation.services import files, leases, queue
 from annotation.services.detectors import attributes
 from annotation.services.reading.rows import LabelRow, plain_name, refuse
 from training.decoding import UnreadableImage
@@ -185,5 +185,5 @@ def _take_back(project: Project, hidden: set[int]) -> None:
     attributes.take_back(project)
     held = project.questions.filter(state=Question.State.HELD)
     showing = [each.pk for each in held if hidden.intersection(each.shown_image_ids)]
-    work.release(project, Assignment.objects.filter(question__in=showing))
+    leases.release(project, Assignment.objects.filter(question__in=showing))
     project.questions.filter(pk__in=showing).update(state=Question.State.WITHDRAWN)

@@ -3,6 +3,8 @@
 Each leaves the project in order, and a second run writes only what the first did not reach.
 """
 
+import gc
+import json
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,7 +14,10 @@ from itertools import chain
 from typing import Any
 
 from django.contrib.auth.models import User
+from django.db import connection
+from django.db.models import Model
 
+from annotation import sql
 from annotation.models import Image, ImagePath, Project
 from annotation.services import bursts, facts, queue, seeds
 from training.arrays import chunks
@@ -23,6 +28,8 @@ _ROWS_AT_ONCE = 200
 # SQLite has no queue for its lock: those who wait must find it free when they look again.
 _PAUSE_SECONDS = 0.01
 _UNSTATED = {"group": "", "burst": "", "experts_only": False, "box": None}
+_IMAGE_COLUMNS = ("sha256", "captured_at", "latitude", "longitude", "subject_sha256", *_UNSTATED)
+_PATH_COLUMNS = ("path", "image_id", "extra")
 
 
 @dataclass
@@ -43,24 +50,20 @@ class Filing:
 
     def write(self, plan: Plan, expert: User | None) -> int:
         """Returns how many of the labels were corrections."""
-        with facts.taking_back_what_is_hidden(self.project):
-            self._write_images(plan)
-        self._write_extras(plan)
-        for names in chunks(list(dict.fromkeys(plan.labels.values())), _ROWS_AT_ONCE):
-            with self._turn():
-                seeds.named(self.project, names)
-        corrected = 0
-        for digests in chunks(list(plan.labels), _ROWS_AT_ONCE):
-            ids = self._image_ids(digests)
-            with self._turn():
-                chosen = {ids[each]: plan.labels[each] for each in digests}
-                corrected += seeds.give(self.project, chosen, expert)
-        return corrected
+        # Or the collector would walk through the whole plan now and then, while others wait.
+        gc.freeze()
+        try:
+            with facts.taking_back_what_is_hidden(self.project):
+                self._write_images(plan)
+            self._write_extras(plan)
+            return self._write_labels(plan, expert)
+        finally:
+            gc.unfreeze()
 
     def _write_images(self, plan: Plan) -> None:
         changes, paths_of = self._changes(plan), defaultdict(list)
         for path, digest in plan.paths.items():
-            paths_of[digest].append(path)
+            paths_of[digest].append((path, json.dumps(plan.extras.get(path, {}))))
         # By digest: an id must say nothing of the folder, which is often the class. But an image
         # that hides its group comes before the rest of it.
         order = sorted(paths_of.keys() | changes.keys())
@@ -70,21 +73,14 @@ class Filing:
             by_fields = defaultdict(list)
             for digest in digests:
                 changed = changes.get(digest, {})
-                image = self._image(digest, plan.captures.get(digest, Capture()), changed)
-                by_fields[tuple(changed)].append(image)
-            paths = [
-                (ImagePath(project_id=self.project.pk, path=x, extra=plan.extras.get(x, {})), each)
-                for each in digests
-                for x in paths_of.get(each, ())
-            ]
+                by_fields[tuple(changed)].append(_row(digest, plan.captures.get(digest), changed))
             with self._turn():
-                for names, images in by_fields.items():
-                    _upsert(Image, images, "sha256", names)
+                for names, rows in by_fields.items():
+                    self._upsert(Image, _IMAGE_COLUMNS, rows, names)
                 ids = self._image_ids(digests)
-                for row, digest in paths:
-                    row.image_id = ids[digest]
-                _upsert(ImagePath, [row for row, _ in paths], "path", ())
-                if not changes.keys().isdisjoint(digests):
+                paths = [(x, ids[each], own) for each in digests for x, own in paths_of[each]]
+                self._upsert(ImagePath, _PATH_COLUMNS, paths, ())
+                if any(by_fields):
                     queue.note_change(self.project)
                     queue.start_over(self.project)
 
@@ -114,29 +110,42 @@ class Filing:
 
     def _write_extras(self, plan: Plan) -> None:
         for paths in chunks([x for x in plan.extras if x not in plan.paths], _ROWS_AT_ONCE):
-            rows = [
-                ImagePath(
-                    project_id=self.project.pk,
-                    image_id=each.image_id,
-                    path=each.path,
-                    extra=each.extra | plan.extras[each.path],
-                )
-                for each in self.project.paths.filter(path__in=paths)
-                if not plan.extras[each.path].items() <= each.extra.items()
-            ]
-            if rows:
+            stored = self.project.paths.filter(path__in=paths).values_list(*_PATH_COLUMNS)
+            if rows := [
+                (path, image, json.dumps(extra | plan.extras[path]))
+                for path, image, extra in stored
+                if not plan.extras[path].items() <= extra.items()
+            ]:
                 with self._turn():
-                    _upsert(ImagePath, rows, "path", ["extra"])
+                    self._upsert(ImagePath, _PATH_COLUMNS, rows, ["extra"])
 
-    def _image(self, digest: str, capture: Capture, changed: Mapping[str, Any]) -> Image:
-        return Image(
-            project_id=self.project.pk,
-            sha256=digest,
-            captured_at=capture.captured_at,
-            latitude=capture.latitude,
-            longitude=capture.longitude,
-            **{"subject_sha256": digest, **changed},
-        )
+    def _write_labels(self, plan: Plan, expert: User | None) -> int:
+        for names in chunks(list(dict.fromkeys(plan.labels.values())), _ROWS_AT_ONCE):
+            with self._turn():
+                seeds.named(self.project, names)
+        corrected = 0
+        for digests in chunks(list(plan.labels), _ROWS_AT_ONCE):
+            ids = self._image_ids(digests)
+            with self._turn():
+                chosen = {ids[each]: plan.labels[each] for each in digests}
+                corrected += seeds.give(self.project, chosen, expert)
+        return corrected
+
+    def _upsert(
+        self, model: type[Model], columns: Sequence[str], rows: list[Any], changed: Sequence[str]
+    ) -> None:
+        """The first column is the key. The ORM would hold the lock several times as long."""
+        names = ", ".join(f'"{name}"' for name in columns)
+        updates = ", ".join(f'"{name}" = excluded."{name}"' for name in changed)
+        for some in chunks(rows, _ROWS_AT_ONCE):
+            with connection.cursor() as cursor:
+                cursor.execute(
+                    f"INSERT INTO {model._meta.db_table} (project_id, {names}) "
+                    f"VALUES {sql.marks(some, f'(%s, {sql.marks(columns)})')} "
+                    f"ON CONFLICT (project_id, {columns[0]}) "
+                    + (f"DO UPDATE SET {updates}" if changed else "DO NOTHING"),
+                    [value for row in some for value in (self.project.pk, *row)],
+                )
 
     def _image_ids(self, digests: Sequence[str]) -> dict[str, int]:
         return dict(self.project.images.filter(sha256__in=digests).values_list("sha256", "pk"))
@@ -151,11 +160,7 @@ class Filing:
         time.sleep(_PAUSE_SECONDS)
 
 
-def _upsert(model: Any, rows: Sequence[Any], key: str, changed: Sequence[str]) -> None:
-    """Many times faster than bulk_update."""
-    if changed:
-        model.objects.bulk_create(
-            rows, update_conflicts=True, unique_fields=["project", key], update_fields=changed
-        )
-    else:
-        model.objects.bulk_create(rows, ignore_conflicts=True)
+def _row(digest: str, capture: Capture | None, changed: Mapping[str, Any]) -> tuple[object, ...]:
+    capture, fields = capture or Capture(), {"subject_sha256": digest, **_UNSTATED, **changed}
+    fields["box"] = fields["box"] and json.dumps(fields["box"])
+    return digest, capture.captured_at, capture.latitude, capture.longitude, *fields.values()

@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 from django.contrib.auth.models import User
-from django.core.files.storage import FileSystemStorage, storages
 from django.db import transaction
 from PIL import Image
 
@@ -13,6 +12,7 @@ from annotation.models import Project
 from annotation.services import facts, files, projects, seeds
 from annotation.services.filing import Filing, Plan
 from annotation.services.reading.rows import LabelRow
+from annotation.storage import Bucket, StorageError, storage
 from training.arrays import chunks
 from training.buckets import BucketError
 from training.capture import Capture, read_capture
@@ -37,7 +37,7 @@ def folder_rows(source: ImageSource) -> list[LabelRow]:
 
 
 def is_storage_remote() -> bool:
-    return not isinstance(storages["default"], FileSystemStorage)
+    return isinstance(storage, Bucket)
 
 
 def import_images(
@@ -158,7 +158,7 @@ def _deleted_on_failure(digests: Collection[str]) -> Iterator[None]:
     """Files that no project lists could never be found again. But an interruption is resumed."""
     try:
         yield
-    except BucketError:
+    except (BucketError, StorageError):
         raise
     except Exception:
         _delete(digests)

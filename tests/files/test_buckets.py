@@ -7,31 +7,29 @@ import boto3
 import pytest
 from django.core.management import CommandError
 from moto import settings as moto_settings
-from moto.server import ThreadedMotoServer
 
 from annotation.models import Project
 from annotation.services import files
 from tests.files.conftest import labels, paths, picture
+from tests.servers import S3
 from tests.site.conftest import draft, poser, start  # noqa: F401
 from tests.support import read_csv
 from training import buckets
 
 
 @pytest.fixture(scope="module")
-def endpoint():
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    server.stop()
+def server():
+    with S3() as running:
+        yield running
 
 
 @pytest.fixture
-def put(endpoint, monkeypatch):
+def put(server, monkeypatch):
     """Fills the bucket `photos`, which is listed three keys at a time."""
     for name in [each for each in os.environ if each.startswith("AWS_")]:
         monkeypatch.delenv(name)
     for name, value in {
-        "AWS_ENDPOINT_URL": endpoint,
+        "AWS_ENDPOINT_URL": server.environment["AWS_ENDPOINT_URL_S3"],
         "AWS_ACCESS_KEY_ID": "dummy",
         "AWS_SECRET_ACCESS_KEY": "dummy",
         "AWS_EC2_METADATA_DISABLED": "true",
@@ -73,6 +71,19 @@ def test_a_prefix_is_imported_like_a_folder(put):
     assert labels() == wanted
     assert [each["path"] for each in first["skipped"]] == ["../out.jpg", "wren/cut.jpg"]
     assert second == first | {"added": 0}
+
+
+def test_from_one_bucket_into_storage_on_another(put, server, settings):
+    contents = {f"{number}.png": picture(number) for number in range(20)}
+    put(contents)
+    bucket = {"BACKEND": "annotation.storage.Bucket", "OPTIONS": {"url": server.new_bucket()}}
+    settings.STORAGES = settings.STORAGES | {"default": bucket}
+
+    poser("import", "p", "s3://photos")
+
+    stored = Project.objects.get().paths.values_list("path", "image__sha256")
+    assert {path: files.read_original(digest) for path, digest in stored} == contents
+    assert len(server.keys(bucket["OPTIONS"]["url"])) == 20
 
 
 def test_each_failure_names_its_cause(put, monkeypatch):

@@ -18,7 +18,7 @@ from hypothesis.stateful import (
 )
 
 from annotation.models import Answer, Assignment, Bonus, Budget, Campaign, Entry, Worker
-from annotation.services import evidence, projects, recovery, work, workers
+from annotation.services import answers, evidence, leases, projects, recovery, workers
 from annotation.services.paid import ledger
 from tests.site.conftest import Person
 from training.errors import PoserError
@@ -54,7 +54,7 @@ class Crowd(RolledBack):
     @rule(pick=PICK)
     def ask(self, pick):
         worker = Worker.objects.get(pk=self.people[pick % len(self.people)])
-        held = work.next_questions(worker)
+        held = leases.next_questions(worker)
         assert not (held and worker.is_excluded)
         self.offered += [(worker.pk, each.pk) for each in held if each.purpose != "practice"]
 
@@ -63,15 +63,15 @@ class Crowd(RolledBack):
         """Any question ever offered, so also late, again, and after an exclusion."""
         worker, question = self.offered[pick % len(self.offered)]
         for _ in range(times):
-            work.record_answer(Worker.objects.get(pk=worker), question, value, 900)
+            answers.record(Worker.objects.get(pk=worker), question, value, 900)
         self.said.setdefault((worker, question), value)
 
     @rule(pick=PICK)
     def expire(self, pick):
-        leases = Assignment.objects.filter(worker=self.people[pick % len(self.people)])
-        leases.update(expires_at=timezone.now() - timedelta(seconds=1))
+        own = Assignment.objects.filter(worker=self.people[pick % len(self.people)])
+        own.update(expires_at=timezone.now() - timedelta(seconds=1))
         recovery.sweep()
-        assert not leases.filter(state="held").exists()
+        assert not own.filter(state="held").exists()
 
     @rule(pick=PICK)
     def exclude_or_let_back(self, pick):
