@@ -36,3 +36,31 @@ def softmax(logits: Floats) -> Floats:
 
 def entropy(probabilities: Floats) -> Floats:
     return -(probabilities * np.log(np.maximum(probabilities, 1e-30))).sum(axis=-1)
+
+
+def members_of(labels: Ints, classes: int) -> list[Ints]:
+    """Each class's rows, in order. A negative label is none."""
+    rows = np.flatnonzero(labels >= 0)
+    ends = np.cumsum(np.bincount(labels[rows], minlength=classes))
+    return np.split(rows[np.argsort(labels[rows], kind="stable")], ends)[:-1]
+
+
+def evenly(labels: Ints, count: int) -> Ints:
+    """At most so many of the labelled rows, in order. The classes take turns to give one."""
+    turn = np.zeros(len(labels), int)
+    for rows in members_of(labels, 0):
+        turn[rows] = np.arange(len(rows))
+    rows = np.flatnonzero(labels >= 0)
+    return np.sort(rows[np.argsort(turn[rows], kind="stable")[:count]])
+
+
+def spaced(total: int, most: int) -> Ints:
+    """At most so many of the numbers below `total`, at equal steps."""
+    return np.arange(0, total, max(1, -(-total // most)))
+
+
+def spans(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+    """Every number in these ranges, after the number of the range that each is from."""
+    lengths = ends - starts
+    owner = np.repeat(np.arange(len(starts)), lengths)
+    return owner, np.arange(len(owner)) + (ends - np.cumsum(lengths))[owner]

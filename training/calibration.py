@@ -1,11 +1,13 @@
 """How much each backbone counts, and how sure the classifier may be: one fit gives both."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
 
-from training.arrays import Bools, Floats, Ints, softmax
+from training.arrays import Bools, Floats, Ints, softmax, spaced
+from training.streaming import in_parts, in_threads
 
 # The spread of the prior on the scales' logs, between backbones.
 _SPREAD_BETWEEN = 0.7
@@ -20,8 +22,9 @@ def probabilities_from(logits: Floats, log_prior: Floats) -> Floats:
 
 
 def scale_for(scores: Floats, confidence: float) -> float:
-    """The scale at which these scores, (images, classes), are this confident on average."""
-    sample, flat = scores[:: -(-len(scores) // 1000)], np.zeros(1, np.float32)
+    """The scale at which the backbones' mean scores are this confident on average."""
+    sample = scores[:, spaced(scores.shape[1], 1000)].mean(axis=0)
+    flat = np.zeros(1, np.float32)
     low, high = 1e-3, 1e3
     for _ in range(12):
         middle = (low * high) ** 0.5
@@ -35,11 +38,13 @@ class Judges:
     """Images that the scores were made without, and what is known of each one's class."""
 
     rows: Ints
+    scores: Floats  # (backbones, rows, classes)
     likelihood: Floats  # (rows, classes); one-hot for an expert's label
     log_prior: Floats  # (rows, classes)
 
-    def where(self, kept: Bools) -> "Judges":
-        return Judges(self.rows[kept], self.likelihood[kept], self.log_prior[kept])
+    def where(self, kept: Bools | Ints) -> "Judges":
+        scores = np.ascontiguousarray(self.scores[:, kept])
+        return Judges(self.rows[kept], scores, self.likelihood[kept], self.log_prior[kept])
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,6 @@ class Calibration:
     @classmethod
     def fit(
         cls,
-        scores: Floats,
         judges: Judges,
         taught: Bools | None,
         typical: float,
@@ -65,41 +69,36 @@ class Calibration:
     ) -> "Calibration":
         """With little evidence the scales stay near equal, and their sum near `typical`."""
         if taught is None:
-            return cls(_most_probable(scores, judges, typical, spread))
+            return cls(_most_probable(judges, typical, spread))
         fresh = judges.where(~taught[judges.rows])
         return cls(
-            _most_probable(scores, fresh, typical, spread),
+            _most_probable(fresh, typical, spread),
             taught,
-            _most_probable(scores[:-1], judges, typical, spread),
+            _most_probable(replace(judges, scores=judges.scores[:-1]), typical, spread),
         )
 
-    def probabilities(self, scores: Floats, log_prior: Floats) -> Floats:
+    def probabilities(self, scores: Floats, log_prior: Floats, rows: Ints) -> Floats:
+        """`scores` are those of the images `rows`."""
         logits = np.tensordot(self.scales, scores, 1)
-        if self.taught_scales is not None:
-            logits[self.taught] = np.tensordot(self.taught_scales, scores[:-1, self.taught], 1)
+        if self.taught is not None and self.taught_scales is not None:
+            taught = self.taught[rows]
+            logits[taught] = np.tensordot(self.taught_scales, scores[:-1, taught], 1)
         return probabilities_from(logits, log_prior)
 
 
-def _most_probable(scores: Floats, judges: Judges, typical: float, spread: float) -> Floats:
-    backbones = len(scores)
-    flat = scores[:, judges.rows].reshape(backbones, -1)
+def _most_probable(judges: Judges, typical: float, spread: float) -> Floats:
+    backbones, count, classes = judges.scores.shape
+    parts = [judges.where(each) for each in in_parts(np.arange(count), classes)]
 
     def scales(logs: Floats) -> Floats:
         return (typical / backbones * np.exp(logs)).astype(np.float32)
 
     def cost(logs: Floats) -> tuple[float, Floats]:
-        logits = (scales(logs) @ flat).reshape(judges.likelihood.shape)
-        evidence, by_logit = np.zeros((len(logits), 1), np.float32), np.zeros_like(logits)
-        for share, heat in _MIXTURE:
-            predicted = softmax(logits / heat + judges.log_prior)
-            joint = share * predicted * judges.likelihood
-            fit = joint.sum(axis=1, keepdims=True)
-            evidence += fit
-            by_logit += (predicted * fit - joint) / heat
-        slope = scales(logs) * (flat @ (by_logit / evidence).ravel())
+        losses, slopes = zip(*in_threads(partial(_loss, scales(logs)), parts), strict=True)
+        slope = scales(logs) * sum(slopes)
         apart, overall = (logs - logs.mean()) / _SPREAD_BETWEEN, logs.mean() / spread
         return (
-            -np.log(evidence).sum(dtype=float) + (apart @ apart + overall**2) / 2,
+            sum(losses) + (apart @ apart + overall**2) / 2,
             slope + apart / _SPREAD_BETWEEN + overall / spread / backbones,
         )
 
@@ -108,3 +107,17 @@ def _most_probable(scores: Floats, judges: Judges, typical: float, spread: float
     return scales(
         minimize(cost, start, method="L-BFGS-B", jac=True, bounds=bounds, options=options).x
     )
+
+
+def _loss(scales: Floats, judges: Judges) -> tuple[float, Floats]:
+    """The judges' negative log evidence, and its slope by each scale."""
+    flat = judges.scores.reshape(len(scales), -1)
+    logits = (scales @ flat).reshape(judges.likelihood.shape)
+    evidence, by_logit = np.zeros((len(logits), 1), np.float32), np.zeros_like(logits)
+    for share, heat in _MIXTURE:
+        predicted = softmax(logits / heat + judges.log_prior)
+        joint = share * predicted * judges.likelihood
+        fit = joint.sum(axis=1, keepdims=True)
+        evidence += fit
+        by_logit += (predicted * fit - joint) / heat
+    return -np.log(evidence).sum(dtype=float), flat @ (by_logit / evidence).ravel()

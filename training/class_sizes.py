@@ -10,9 +10,9 @@ _NOISE = 0.3
 _STRENGTH = 0.7
 
 
-def log_class_sizes(posterior: Floats) -> Floats:
+def log_class_sizes(sizes: Floats) -> Floats:
     """Shrunk towards equal sizes as far as noise could explain them."""
-    counts = posterior.sum(axis=0) + 1
+    counts = sizes + 1
     logs = np.log(counts) - np.log(counts).mean()
     noise = _NOISE**2 + 1 / counts.mean()
     return _STRENGTH * logs * float(np.clip(1 - noise / max(logs.var(), 1e-9), 0, 1))

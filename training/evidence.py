@@ -16,8 +16,9 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array
 from scipy.special import ndtr
 
-from training.arrays import Floats, Ints, shares, softmax
+from training.arrays import Floats, Ints, shares, softmax, spans
 from training.state import AGREE, Answers
+from training.streaming import Table, in_parts
 
 # Columns are (wrong proposal, right proposal). The priors centre on 10,860 real checks of bird
 # labels (Nguyen, Taesiri and Nguyen 2022), and are wide because other crowds differ.
@@ -53,17 +54,19 @@ class Crowd:
     log_ratios: Floats  # for each pair: how much likelier its votes are if the proposal is right
     item_weights: Floats  # (pairs, 2, nodes): what its votes say of its item term
 
-    def likelihood(self, shape: tuple[int, ...]) -> Floats:
+    def likelihood(self, shape: tuple[int, ...], images: Ints | None = None) -> Floats:
         """(images, classes), to multiply a prior by. One where nobody has voted."""
+        first = shape[1] * (np.arange(shape[0]) if images is None else images)
+        row, pair = spans(*np.searchsorted(self.pairs, [first, first + shape[1]]))
         ratios = np.ones(shape, dtype=np.float32)
-        ratios.flat[self.pairs] = np.exp(_TRUST * self.log_ratios)
+        ratios[row, self.pairs[pair] % shape[1]] = np.exp(_TRUST * self.log_ratios[pair])
         return ratios
 
     def next_agreement(self, pairs: Ints, lure: Floats) -> Floats:
         """(pairs, 2): the chance that one more worker agrees, if wrong and if right."""
         weights = np.tile(np.exp(_LOG_NODE_WEIGHTS), (len(pairs), 2, 1))
-        judged = np.isin(pairs, self.pairs)
-        weights[judged] = self.item_weights[np.searchsorted(self.pairs, pairs[judged])]
+        row, pair = spans(*np.searchsorted(self.pairs, [pairs, pairs + 1]))
+        weights[row] = self.item_weights[pair]
         mean, blur = _moments(self.population)
         return (weights * _agreement((_item_scores(self.pool, lure) + mean) / blur)).sum(axis=2)
 
@@ -77,7 +80,7 @@ class Crowd:
 class Evidence:
     """The votes, to be weighed against a prior over each image's class. It remembers its fit."""
 
-    def __init__(self, answers: Answers, lure: Floats) -> None:
+    def __init__(self, answers: Answers, lure: Table) -> None:
         """`lure` is (images, classes). "I don't know" is no vote."""
         votes, classes = answers.votes, lure.shape[1]
         self._pairs, self._pair_of = np.unique(
@@ -86,17 +89,25 @@ class Evidence:
         self._worker_ids, self._worker_of = np.unique(votes.worker, return_inverse=True)
         _, self._image_of_pair = np.unique(self._pairs // classes, return_inverse=True)
         self._sign = np.where(votes.value == AGREE, 1.0, -1.0)[:, None, None]
-        self._lure = lure.ravel()[self._pairs]
-        self._by_pair, self._by_worker = _summing(self._pair_of), _summing(self._worker_of)
+        self.cells = np.divmod(self._pairs, classes)  # the judged images and classes
+        self._lure = lure[self.cells]
+        self._by_pair = _summing(self._pair_of)
 
         self._standardised = np.zeros(_POOL_PRIOR.size)
         self._population = _WORKER_PRIOR
         self._workers = np.tile(_WORKER_PRIOR, (len(self._worker_ids), 1))
-        self._mean, self._blur = _moments(self._workers[self._worker_of])
+        self._mean, self._blur = (each[self._worker_of] for each in _moments(self._workers))
 
-    def weigh(self, prior: Floats, passes: int = 6) -> Crowd:
-        """`prior` is (images, classes), made without these votes; one-hot where an expert spoke."""
-        chance = prior.ravel()[self._pairs].astype(float)
+    def weigh(self, prior: Table, passes: int = 6, trusted: Ints | None = None) -> Crowd:
+        """`prior` is (images, classes), made without these votes. `trusted` labels overrule it."""
+        return self.weigh_cells(prior[self.cells], passes, trusted)
+
+    def weigh_cells(self, chance: Floats, passes: int, trusted: Ints | None) -> Crowd:
+        """`chance` is the prior at `cells`."""
+        chance = chance.astype(float)
+        if trusted is not None:
+            label, proposed = trusted[self.cells[0]], self.cells[1]
+            chance = np.where(label < 0, chance, label == proposed)
         for _ in range(passes if len(chance) else 0):
             options = {"maxiter": 12, "ftol": 1e-5}
             self._standardised = minimize(
@@ -165,10 +176,20 @@ class Evidence:
             ],
             axis=2,
         )
-        by_vote = np.log(by_term[:, 0, :, None] + by_term[:, 1, None, :]).reshape(len(given), -1)
-        by_worker = self._by_worker @ by_vote + np.log(self._population)
+
+        def by_vote(votes: Ints) -> Floats:
+            both = by_term[votes, 0, :, None] + by_term[votes, 1, None, :]
+            return np.log(both).reshape(len(votes), -1)
+
+        parts = in_parts(np.arange(len(given)), len(_TERMS))
+        by_worker = np.tile(np.log(self._population), (len(self._workers), 1))
+        for votes in parts:
+            voters, own = np.unique(self._worker_of[votes], return_inverse=True)
+            by_worker[voters] += _summing(own) @ by_vote(votes)
         self._workers = softmax(by_worker)
-        self._mean, self._blur = _moments(softmax(by_worker[self._worker_of] - by_vote))
+        for votes in parts:
+            by_others = by_worker[self._worker_of[votes]] - by_vote(votes)
+            self._mean[votes], self._blur[votes] = _moments(softmax(by_others))
         self._population = shares(_PRIOR_WORKERS * _WORKER_PRIOR + self._workers.sum(axis=0))
 
 

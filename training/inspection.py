@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from training.arrays import Floats, Ints, one_hot
+from training.arrays import Floats, Ints
 from training.evidence import Evidence
 from training.state import Beliefs, State
 from training.strategies.adaptive.inference import Posterior
 
-CANDIDATES = 5
 _PAIRS, _EXAMPLES = 6, 3
 _FEWEST_MIX_UPS = 0.5
 
@@ -20,23 +19,13 @@ class ConfusedPair(NamedTuple):
     images: list[int]  # those most torn between them
 
 
-def candidates(beliefs: Beliefs) -> tuple[Ints, Floats]:
-    """Each image's likeliest classes, and their chances."""
-    probabilities = beliefs.probabilities
-    count = min(CANDIDATES, probabilities.shape[1])
-    best = np.argpartition(-probabilities, count - 1, axis=1)[:, :count]
-    chances = np.take_along_axis(probabilities, best, axis=1)
-    order = np.argsort(-chances, axis=1)
-    return np.take_along_axis(best, order, axis=1), np.take_along_axis(chances, order, axis=1)
-
-
 def doubt(state: State, beliefs: Beliefs) -> Floats:
     """The wrong labels that an expert's label on each row is expected to mend."""
     return state.sizes * (1 - beliefs.confidence)
 
 
 def confused_pairs(state: State, classes: Ints, chances: Floats) -> list[ConfusedPair]:
-    """The worst first. `classes` and `chances` are the candidates."""
+    """The worst first. `classes` and `chances` are each image's likeliest."""
     rows = np.flatnonzero(~state.is_trusted)
     pair_of = np.sort(classes[rows, :2], axis=1) @ [state.classes, 1]
     runner_up = chances[rows, 1]
@@ -58,7 +47,5 @@ def worker_rates(state: State, beliefs: Beliefs) -> dict[int, list[float]]:
     if isinstance(beliefs, Posterior):
         crowd = beliefs.crowd
     else:
-        prior = beliefs.prior.copy()
-        prior[state.is_trusted] = one_hot(state.trusted[state.is_trusted], state.classes)
-        crowd = Evidence(state.answers, beliefs.prior).weigh(prior, passes=2)
+        crowd = Evidence(state.answers, beliefs.prior).weigh(beliefs.prior, 2, state.trusted)
     return dict(zip(crowd.worker_ids.tolist(), crowd.worker_rates().tolist(), strict=True))

@@ -11,6 +11,7 @@ from training.classifier import NO_LABEL
 from training.practice import practice_questions
 from training.settings import BUDGET_SPENT
 from training.state import Beliefs, Plan, State, Strategy
+from training.streaming import in_parts
 from training.support import Question, SupportSets
 
 _SUPPORT, _ORDER = 1, 2
@@ -40,8 +41,10 @@ def take_turn(strategy: Strategy[Any], state: State) -> Turn:
         state.space.features.thumbnails,
         state.settings.group_size,
         state.random(_SUPPORT),
+        plan.images,
     )
-    rows = (beliefs.probabilities[image] for image in plan.images)
+    parts = in_parts(plan.images, state.classes)
+    rows = (row for part in parts for row in beliefs.probabilities[part])
     made = map(support.question, plan.images.tolist(), plan.proposed.tolist(), rows)
     questions = list(islice(filter(None, made), state.answers_left))
     # In the order of choice, a question's place would give away the classifier's confidence.

@@ -8,10 +8,14 @@ outsiders only as far as its own novelties go beyond theirs.
 import numpy as np
 from scipy.special import expit
 
-from training.arrays import Bools, Floats, Ints
+from training.arrays import Bools, Floats, Ints, evenly, spaced
+from training.neighbours import Neighbourhoods, districts
 from training.state import State
+from training.streaming import in_threads, is_large, scan
 
 _MOST_LABELLED = 5000
+# Of a large collection: the labelled images that are kept, and those that a district is held to.
+_MOST_KEPT, _SHORTLIST = 20_000, 256
 _FEWEST_SEEDS = 10
 # The gain in log likelihood that outsiders must bring before any are believed in.
 _LEAST_EVIDENCE = 8.0
@@ -27,7 +31,8 @@ def outsider_chances(state: State, guesses: Ints) -> Floats:
     is_member = state.is_seed & ~state.is_only_label
     if not state.settings.flag_unknowns or is_member.sum() < _FEWEST_SEEDS:
         return np.zeros(len(is_member))
-    similarity = _similarity_to_labelled(state)
+    many = is_large(len(guesses))
+    similarity = _by_district(state, guesses) if many else _all_together(state)
     novelty = np.log(1.01 - similarity)
     scaled = (novelty - np.median(novelty[is_member])) / max(novelty[is_member].std(), 1e-6)
     edge = _edge(scaled, is_member, np.where(state.is_trusted, state.trusted, guesses))
@@ -37,21 +42,50 @@ def outsider_chances(state: State, guesses: Ints) -> Floats:
     return np.where(state.is_trusted, 0, chances.clip(max=0.999))
 
 
-def _similarity_to_labelled(state: State) -> Floats:
-    near = state.space.neighbourhoods
-    labelled = np.flatnonzero(state.is_trusted)
-    labelled = labelled[:: -(-len(labelled) // _MOST_LABELLED)]
-    nearest, similarity = [], []
-    for part in np.array_split(near.smoothed, -(-len(near.smoothed) // 2048)):
-        to_labelled = part @ near.smoothed[labelled].T
-        best = np.argpartition(-to_labelled, 1)[:, :2]
-        nearest.append(labelled[best[:, 0]])
-        similarity.append(np.take_along_axis(to_labelled, best, axis=1))
-    first, second = np.concatenate(similarity).T
-    own = np.arange(len(first))[:, None]
-    around = np.hstack([own, near.neighbours])
+def _all_together(state: State) -> Floats:
+    near, labelled = state.space.neighbourhoods, np.flatnonzero(state.is_trusted)
+    labelled = labelled[spaced(len(labelled), _MOST_LABELLED)]
+    return _similarity(near, np.arange(len(state.trusted)), labelled, near.smoothed[labelled])
+
+
+def _by_district(state: State, guesses: Ints) -> Floats:
+    """Each is compared with the labels of its own classes, and with the likest of the others."""
+    points, parts = state.space.joined, districts(guesses)
+    is_kept = np.zeros(len(guesses), bool)
+    is_kept[evenly(state.trusted, _MOST_KEPT)] = True
+
+    def smoothed_labels(rows: Ints) -> Floats:
+        return Neighbourhoods.of(points[rows], np.flatnonzero(is_kept[rows])).smoothed
+
+    holding = [rows for rows in parts if is_kept[rows].any()]
+    labelled = np.concatenate([rows[is_kept[rows]] for rows in holding])
+    smoothed = np.concatenate(in_threads(smoothed_labels, holding))
+    labels, similarity = state.trusted[labelled], np.empty(len(guesses), np.float32)
+
+    def compare(rows: Ints) -> None:
+        near = Neighbourhoods.of(points[rows])
+        is_own = np.isin(labels, guesses[rows])
+        listed = np.argsort(-(smoothed @ near.smoothed.mean(axis=0) + 2 * is_own))
+        listed = listed[: min(is_own.sum() + _SHORTLIST, _MOST_LABELLED)]
+        similarity[rows] = _similarity(near, rows, labelled[listed], smoothed[listed])
+
+    in_threads(compare, parts)
+    return similarity
+
+
+def _similarity(near: Neighbourhoods, rows: Ints, labelled: Ints, smoothed: Floats) -> Floats:
+    """Of the neighbourhoods of `rows` to the nearest of the `labelled`, which are `smoothed`."""
+
+    def two_nearest(_: Ints, part: Floats) -> tuple[Ints, Floats, Floats]:
+        to_labelled = part @ smoothed.T
+        best = np.arange(len(part)), to_labelled.argmax(axis=1)
+        first, to_labelled[best] = to_labelled[best], -1
+        return labelled[best[1]], first, to_labelled.max(axis=1)
+
+    nearest, first, second = scan(near.smoothed, two_nearest)
+    around = np.hstack([np.arange(len(rows))[:, None], near.neighbours])
     # A labelled image is scored as if it had no label, and so are its neighbours.
-    is_itself = np.concatenate(nearest)[around] == own
+    is_itself = nearest[around] == rows[:, None]
     return np.where(is_itself, second[around], first[around]).mean(axis=1)
 
 
@@ -60,11 +94,12 @@ def _edge(novelty: Floats, is_seed: Bools, classes: Ints) -> float:
 
     Seeds are compared within their class: in a common one, members lie further from its few seeds.
     """
+    seeds = np.flatnonzero(is_seed)
 
     def log_likelihood(edge: float) -> float:
         """Of which images are the seeds, if only members can be."""
         inside = expit(_STEEPNESS * (edge - novelty)) + 1e-30
-        return float(np.log(inside / np.bincount(classes, inside)[classes])[is_seed].sum())
+        return float(np.log(inside[seeds] / np.bincount(classes, inside)[classes[seeds]]).sum())
 
     best = max(_EDGES, key=log_likelihood)
     return best if log_likelihood(best) - log_likelihood(np.inf) >= _LEAST_EVIDENCE else np.inf

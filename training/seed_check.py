@@ -7,6 +7,7 @@ from sklearn.cluster import KMeans
 
 from training.arrays import Bools, Floats, Ints, chunks
 from training.state import State
+from training.streaming import Table, scan
 from training.support import COPY_CORRELATION, fingerprints
 
 STARTERS = 48
@@ -23,7 +24,7 @@ class Suspect(NamedTuple):
     chance: float
 
 
-def varied(points: Floats, is_labelled: Bools) -> list[int]:
+def varied(points: Table, is_labelled: Bools) -> list[int]:
     """A typical row of each of the largest clusters that hold no label yet."""
     pool = np.flatnonzero(~is_labelled)
     pool = pool[:: max(1, -(-len(pool) // _SAMPLE))]
@@ -39,18 +40,18 @@ def varied(points: Floats, is_labelled: Bools) -> list[int]:
     return list(dict.fromkeys(typical[np.lexsort((-sizes, labels_in))].tolist()))[:STARTERS]
 
 
-def suspects(state: State, unseen: Floats) -> list[Suspect]:
+def suspects(state: State, unseen: Table) -> list[Suspect]:
     """The labels that `unseen`, each image's chances from a fit without it, firmly disputes."""
     rows = np.flatnonzero(state.is_trusted & ~state.is_only_label)
-    chances = unseen[rows]
-    odds = chances.max(axis=1) / chances[np.arange(len(rows)), state.trusted[rows]]
+    labels = state.trusted[rows]
+
+    def compare(at: Ints, chances: Floats) -> tuple[Ints, Floats, Floats]:
+        return chances.argmax(axis=1), chances.max(axis=1), chances[np.arange(len(at)), labels[at]]
+
+    likelier, chance, own = scan(unseen, compare, rows)
+    odds = chance / own
     return [
-        Suspect(
-            int(rows[each]),
-            int(state.trusted[rows[each]]),
-            int(chances[each].argmax()),
-            float(chances[each].max()),
-        )
+        Suspect(int(rows[each]), int(labels[each]), int(likelier[each]), float(chance[each]))
         for each in np.argsort(-odds)[:_MOST_LISTED]
         if odds[each] > _SUSPECT_ODDS
     ]

@@ -1,17 +1,18 @@
 """Each backbone's embeddings, centred and reduced to their principal directions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from training.arrays import Floats, unit_rows
+from training.arrays import Floats, Ints, spaced, unit_rows
 from training.calibration import Calibration
-from training.features.library import Features
+from training.features.library import Source
 from training.head import Head
 from training.neighbours import Neighbourhoods
+from training.streaming import Streamed, Table, held_if_small, is_large, scan, whole
 
 DIMENSIONS = 256
 _SAMPLE = 10_000
@@ -26,33 +27,59 @@ class Block:
     rows: Floats
 
     @classmethod
-    def of(cls, embeddings: Floats) -> "Block":
-        centre = embeddings.mean(axis=0)
-        centred = unit_rows(embeddings - centre)
-        sample = centred[:: -(-len(centred) // _SAMPLE)]
+    def of(cls, embeddings: Table) -> "Block":
+        """Of many images, the rows are kept in float16, as their embeddings were stored."""
+        many = is_large(len(embeddings))
+        sample = embeddings[spaced(len(embeddings), _SAMPLE)]
+        centre = (sample if many else whole(embeddings)).mean(axis=0)
         size = min(DIMENSIONS, *sample.shape)
-        basis = randomized_svd(sample, size, n_iter=2, random_state=0)[2].T
-        return cls(centre, basis, centred @ basis)
+        basis = randomized_svd(unit_rows(sample - centre), size, n_iter=2, random_state=0)[2].T
+
+        def reduced(_: Ints, part: Floats) -> tuple[Floats]:
+            rows = unit_rows(part - centre) @ basis
+            return (rows.astype(np.float16) if many else rows,)
+
+        return cls(centre, basis, *scan(embeddings, reduced))
+
+    def take(self, rows: Ints) -> Floats:
+        return self.rows[rows].astype(np.float32, copy=False)
 
 
 class Space:
     """It depends on no label, so one serves every round."""
 
-    def __init__(self, features: Features) -> None:
+    def __init__(self, features: Source, blocks: list[Block] | None = None) -> None:
         self.features = features
-        self.blocks = [Block.of(embeddings) for embeddings in features.embeddings]
+        self.blocks = blocks or [Block.of(embeddings) for embeddings in features.embeddings]
 
     def __len__(self) -> int:
         return len(self.features)
 
+    def take(self, rows: Ints) -> "Space":
+        """Some of the images, along the same directions."""
+        blocks = [replace(each, rows=each.take(rows)) for each in self.blocks]
+        return Space(self.features.view(rows), blocks)
+
     @cached_property
-    def joined(self) -> Floats:
+    def joined(self) -> Table:
         """Unit rows with every backbone counting equally."""
-        return unit_rows(np.hstack([block.rows for block in self.blocks]))
+        blocks = self.blocks
+        shape = len(self), sum(each.rows.shape[1] for each in blocks)
+        return held_if_small(
+            Streamed(shape, lambda rows: unit_rows(np.hstack([each.take(rows) for each in blocks])))
+        )
 
     @cached_property
     def neighbourhoods(self) -> Neighbourhoods:
-        return Neighbourhoods.of(self.joined)
+        return Neighbourhoods.of(whole(self.joined))
+
+    def scores(self, fits: Sequence[tuple[Floats, Floats]], rows: Ints) -> Floats:
+        """(backbones, rows, classes), from each block's (weights, bias)."""
+        scores = np.empty((len(fits), len(rows), len(fits[0][1])), np.float32)
+        for block, (weights, bias), own in zip(self.blocks, fits, scores, strict=True):
+            np.matmul(block.take(rows), weights, out=own)
+            own += bias
+        return scores
 
     def head(
         self, fits: Sequence[tuple[Floats, Floats]], calibration: Calibration, log_prior: Floats
@@ -63,7 +90,7 @@ class Space:
             part = scale * (part - part.mean(axis=1, keepdims=True))
             weights.append((block.basis @ part).astype(np.float32))
             bias += scale * offset
-            shares.append((block.rows[:_SAMPLE] @ part).std())
+            shares.append((block.take(np.arange(min(len(self), _SAMPLE))) @ part).std())
         centres = [block.centre for block in self.blocks]
         spread = np.array(shares) / max(sum(shares), 1e-12)
         return Head(centres, weights, bias, log_prior, spread)

@@ -1,7 +1,7 @@
 """What a strategy is given, and what it returns. Images and classes are row numbers here."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from training.head import Head
 from training.money import DEFAULT_ANSWER_PRICE, DEFAULT_EXPERT_PRICE
 from training.settings import Settings
 from training.space import Space
+from training.streaming import Likeliest, Table
 from training.twins import later_twins
 
 AGREE, DISAGREE, DONT_KNOW = 1, -1, 0
@@ -107,6 +108,22 @@ class State:
         showable[self.experts_only] = False
         return showable
 
+    def take(self, rows: Ints) -> "State":
+        """What can be learnt from some of the images. It is not for planning."""
+        new_row = np.full(len(self.trusted), -1)
+        new_row[rows] = np.arange(len(rows))
+        answers = replace(self.answers, image=new_row[self.answers.image])
+        referred = new_row[self.referred]
+        return State(
+            self.space.take(rows),
+            self.classes,
+            self.trusted[rows],
+            answers.where(answers.image >= 0),
+            self.settings,
+            self.seed,
+            referred=referred[referred >= 0],
+        )
+
     def random(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, self.last_round, purpose])
 
@@ -114,12 +131,13 @@ class State:
 @dataclass(frozen=True)
 class Beliefs:
     head: Head
-    probabilities: Floats  # (images, classes): what proposals and rivals are drawn from
-    prior: Floats  # the same shape: the classifier alone, for an image that it was not told about
+    probabilities: Table  # (images, classes): what proposals and rivals are drawn from
+    prior: Table  # the same shape: the classifier alone, for an image that it was not told about
     labels: Ints  # NO_LABEL for an outsider
     confidence: Floats
     outside: Floats  # the chance of being of none of the classes
     exemplars: Ints  # the labels that Group A and Group B may show, or NO_LABEL
+    likeliest: Likeliest  # by `probabilities`
 
 
 @dataclass(frozen=True)

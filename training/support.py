@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from training.arrays import Floats, Ints, unit_rows
+from training.arrays import Floats, Ints, members_of, unit_rows
+from training.streaming import Table, scan
 
 # Thumbnails that correlate this well are the same photograph, resized or saved again.
 COPY_CORRELATION = 0.99
@@ -26,10 +27,21 @@ class Question:
 
 class SupportSets:
     def __init__(
-        self, exemplars: Ints, classes: int, thumbnails: Floats, size: int, rng: np.random.Generator
+        self,
+        exemplars: Ints,
+        classes: int,
+        thumbnails: Table,
+        size: int,
+        rng: np.random.Generator,
+        queries: Ints | None = None,
     ) -> None:
-        self._members = [np.flatnonzero(exemplars == each) for each in range(classes)]
-        self._prints = fingerprints(thumbnails)
+        """Given `queries`, only they and the exemplars can be asked about."""
+        self._members = members_of(exemplars, classes)
+        is_used = np.full(len(exemplars), queries is None) | (exemplars >= 0)
+        is_used[queries if queries is not None else []] = True
+        self._print_of = np.cumsum(is_used) - 1
+        used = np.flatnonzero(is_used)
+        (self._prints,) = scan(thumbnails, lambda _, part: (fingerprints(part),), used)
         self._size = size
         self._rng = rng
 
@@ -52,5 +64,6 @@ class SupportSets:
         members = self._members[category]
         # A few are enough to find some that are no copies, however large the class.
         drawn = self._rng.choice(members, min(len(members), count + 16), replace=False)
-        distinct = (drawn != query) & (self._prints[drawn] @ self._prints[query] < COPY_CORRELATION)
+        likeness = self._prints[self._print_of[drawn]] @ self._prints[self._print_of[query]]
+        distinct = (drawn != query) & (likeness < COPY_CORRELATION)
         return list(drawn[distinct][:count].tolist())

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.training.conftest import generated_features, seeded_state
-from training.classifier import NO_LABEL, fit_classifier
+from training.classifier import NO_LABEL, Fit
 from training.loop import take_turn
 from training.settings import STRATEGY_NAMES
 from training.state import AGREE, DISAGREE, DONT_KNOW, Answer, Answers
@@ -109,7 +109,7 @@ def test_the_better_backbone_counts_for_more_and_the_head_matches_the_fit():
     features, truth = generated_features([40] * 10, noises=(20, 0.7))
     state = seeded_state(features, truth)
 
-    fit = fit_classifier(state.space, state.trusted, 10, calibrate_on=state.is_trusted)
+    fit = Fit(state.space, state.trusted, 10, calibrate_on=state.is_trusted)
 
     assert fit.head.shares[1] > 2 * fit.head.shares[0]
     restored = type(fit.head).from_bytes(fit.head.to_bytes()).probabilities(features.embeddings)

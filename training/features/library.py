@@ -12,15 +12,16 @@ from tqdm import tqdm
 from training.arrays import Bools, Floats, Ints
 from training.features.names import LESSON_FILE, BackboneName
 from training.features.store import FeatureStore
+from training.streaming import Table, is_large, view
 
 
 @dataclass(frozen=True)
-class Features:
-    """One row an image. `embeddings` and `boxes` have one array for each backbone."""
+class Source:
+    """One row an image. `embeddings` and `boxes` have one table for each backbone."""
 
-    embeddings: list[Floats]
-    boxes: list[Floats]
-    thumbnails: Floats
+    embeddings: Sequence[Table]
+    boxes: Sequence[Table]
+    thumbnails: Table
     taught: Bools | None = None  # the images that the last backbone was fine-tuned on
 
     def __len__(self) -> int:
@@ -33,6 +34,27 @@ class Features:
             self.thumbnails[rows],
             None if self.taught is None else self.taught[rows],
         )
+
+    def view(self, rows: Ints) -> "Source":
+        """Like `take`, but nothing is read or copied yet."""
+        return Source(
+            [view(each, rows) for each in self.embeddings],
+            [view(each, rows) for each in self.boxes],
+            view(self.thumbnails, rows),
+            None if self.taught is None else self.taught[rows],
+        )
+
+    def held_if_small(self) -> "Source":
+        return self if is_large(len(self)) else self.take(np.arange(len(self)))
+
+
+@dataclass(frozen=True)
+class Features(Source):
+    """Those that are in memory."""
+
+    embeddings: list[Floats]
+    boxes: list[Floats]
+    thumbnails: Floats
 
 
 def follow(
@@ -81,18 +103,17 @@ class Library:
         return follow(extract(missing, read, device), "Features", done, len(keys), carry_on)
 
     def load(self, keys: Sequence[str]) -> Features:
-        place = {key: number for number, key in enumerate(dict.fromkeys(keys))}
-        rows = [store.load(list(place)) for store in self._stores]
-        embeddings, boxes = [each.embeddings for each in rows], [each.boxes for each in rows]
-        features = Features(embeddings, boxes, rows[0].thumbnails, self._taught(list(place)))
-        return (
-            features
-            if len(place) == len(keys)
-            else features.take(np.array([place[key] for key in keys]))
-        )
+        return self.open(keys).take(np.arange(len(keys)))
+
+    def open(self, keys: Sequence[str]) -> Source:
+        """Reads no row until it is asked for."""
+        opened = [store.open(keys) for store in self._stores]
+        embeddings, boxes = ([each[name] for each in opened] for name in ("embeddings", "boxes"))
+        return Source(embeddings, boxes, opened[0]["thumbnails"], self._taught(keys))
 
     def _taught(self, keys: Sequence[str]) -> Bools | None:
         folder = BackboneName.parse(self._stores[-1].backbone).folder
         if len(self._stores) == 1 or folder is None or not (folder / LESSON_FILE).exists():
             return None
-        return np.isin(keys, json.loads((folder / LESSON_FILE).read_text())["digests"])
+        taught = set(json.loads((folder / LESSON_FILE).read_text())["digests"])
+        return np.array([key in taught for key in keys])

@@ -1,19 +1,20 @@
 """Features on disk, by image content and backbone, in shards that appear whole or not at all."""
 
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import load_file, save
+from safetensors.numpy import save
 
-from training.arrays import Floats
+from training.arrays import Floats, Ints
 from training.disk import write_whole
+from training.features.catalogue import MISSING, Catalogue, Layout, as_keys
 from training.features.names import cache_name
+from training.streaming import Streamed
 
 
 @dataclass(frozen=True)
@@ -37,40 +38,29 @@ class Shards:
         self._folder = cache / (cache_name(backbone) + kind)
 
     def missing(self, keys: Sequence[str]) -> set[str]:
-        return set(keys).difference(*(held for _, held in self._shards()))
+        places = Catalogue.of(self._folder).find(as_keys(keys))
+        return {keys[each] for each in np.flatnonzero(places == MISSING).tolist()}
 
     def write(self, keys: Sequence[str], arrays: Mapping[str, NDArray[Any]]) -> None:
-        digests = np.frombuffer(bytes.fromhex("".join(keys)), np.uint8).reshape(len(keys), -1)
+        digests = as_keys(keys).view(np.uint8).reshape(len(keys), -1)
         write_whole(
             self._folder / f"{uuid.uuid4().hex}.safetensors", save({"keys": digests, **arrays})
         )
 
     def read(self, keys: Sequence[str], dtype: type | None = None) -> dict[str, NDArray[Any]]:
-        """The rows of these distinct SHA-256 digests, in their order. All must be stored."""
-        places = {key: place for place, key in enumerate(keys)}
-        loaded: dict[str, NDArray[Any]] = {}
-        for file, held in self._shards():
-            found = [(row, places.pop(key)) for row, key in enumerate(held) if key in places]
-            if not found:
-                continue
-            rows, targets = np.array(found).T
-            for name, values in load_file(file).items():
-                if name != "keys":
-                    if name not in loaded:
-                        shape = (len(keys), *values.shape[1:])
-                        loaded[name] = np.empty(shape, dtype or values.dtype)
-                    loaded[name][targets] = values[rows]
-        if places:
-            raise LookupError(f"{len(places)} images have no features from {self.backbone}")
-        return loaded
+        """The rows of these SHA-256 digests, in their order. All must be stored."""
+        catalogue, places = self._find(keys)
+        return {
+            name: catalogue.read(name, layout, places).astype(dtype or layout.dtype, copy=False)
+            for name, layout in (catalogue.layouts(places[0]) if keys else {}).items()
+        }
 
-    def _shards(self) -> Iterator[tuple[Path, list[str]]]:
-        for file in sorted(self._folder.glob("*.safetensors")):
-            try:
-                with safe_open(file, "numpy") as shard:
-                    yield file, [digest.tobytes().hex() for digest in shard.get_tensor("keys")]
-            except (SafetensorError, FileNotFoundError):
-                continue  # cut short by a power cut, or just deleted: its images count as missing
+    def _find(self, keys: Sequence[str]) -> tuple[Catalogue, Ints]:
+        catalogue = Catalogue.of(self._folder)
+        places = catalogue.find(as_keys(keys))
+        if lacking := np.count_nonzero(places == MISSING):
+            raise LookupError(f"{lacking} images have no features from {self.backbone}")
+        return catalogue, places
 
 
 class FeatureStore(Shards):
@@ -79,3 +69,16 @@ class FeatureStore(Shards):
 
     def load(self, keys: Sequence[str]) -> Rows:
         return Rows(**self.read(keys, np.float32))
+
+    def open(self, keys: Sequence[str]) -> dict[str, Streamed]:
+        """The fields of `Rows`, left on the disk until some of their rows are asked for."""
+        catalogue, places = self._find(keys)
+
+        def table(name: str, layout: Layout) -> Streamed:
+            return Streamed(
+                (len(keys), layout.row_shape[0]),
+                lambda rows: catalogue.read(name, layout, places[rows]).astype(np.float32),
+                places,
+            )
+
+        return {name: table(name, each) for name, each in catalogue.layouts(places[0]).items()}

@@ -10,29 +10,30 @@ from training.classifier import NO_LABEL
 from training.settings import BUDGET_SPENT
 from training.state import AGREE, Answers, Beliefs, Plan, State
 from training.strategies.without_crowd import beliefs_from, fit_labels, sample_for_experts
+from training.streaming import scan
 
 # How often lay workers accept a right proposal, and a wrong one (Nguyen et al. 2022).
 _HIT, _FALSE_ALARM = 0.90, 0.58
 _SELECTION = 4
 
 
-def most_confident(state: State, probabilities: Floats) -> Floats:
-    return probabilities.max(axis=1)
+def most_confident(state: State, beliefs: Beliefs, images: Ints) -> Floats:
+    return beliefs.likeliest.chances[images, 0]
 
 
-def most_uncertain(state: State, probabilities: Floats) -> Floats:
-    return entropy(probabilities)
+def most_uncertain(state: State, beliefs: Beliefs, images: Ints) -> Floats:
+    return scan(beliefs.probabilities, lambda _, part: (entropy(part),), images)[0]
 
 
-def at_random(state: State, probabilities: Floats) -> Floats:
-    return state.random(_SELECTION).random(len(probabilities))
+def at_random(state: State, beliefs: Beliefs, images: Ints) -> Floats:
+    return state.random(_SELECTION).random(len(images))
 
 
 @dataclass(frozen=True)
 class SslHf:
     """The threshold sets how many images a round asks about, and `preference` which ones."""
 
-    preference: Callable[[State, Floats], Floats]
+    preference: Callable[[State, Beliefs, Ints], Floats]
 
     def believe(self, state: State) -> Beliefs:
         labelled = _labelled_set(state, state.answers)
@@ -49,13 +50,13 @@ class SslHf:
         )
         pool[for_experts] = False
         passing = np.count_nonzero(
-            pool & (beliefs.probabilities.max(axis=1) > state.settings.threshold)
+            pool & (beliefs.likeliest.chances[:, 0] > state.settings.threshold)
         )
         if stop := _reason_to_stop(state, beliefs, int(passing)):
             return Plan(for_experts=for_experts, stop=stop)
         candidates = np.flatnonzero(pool)
         order = np.argsort(
-            -self.preference(state, beliefs.probabilities[candidates]), kind="stable"
+            -self.preference(state, beliefs, candidates), kind="stable"
         )
         images = candidates[order[:passing]]
         return Plan(images, beliefs.labels[images], for_experts)

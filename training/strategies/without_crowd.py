@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from training.arrays import Ints
-from training.classifier import NO_LABEL, Fit, fit_classifier
+from training.arrays import Ints, members_of
+from training.classifier import NO_LABEL, Fit
 from training.state import Beliefs, Plan, State
+from training.streaming import likeliest
 
 _EXPERT_SAMPLE = 3
 _PSEUDO_LABELLED_SHARES = (0.2, 0.4, 0.6, 0.8)
@@ -12,22 +13,19 @@ _PSEUDO_LABELLED_SHARES = (0.2, 0.4, 0.6, 0.8)
 
 def fit_labels(state: State, labels: Ints) -> Fit:
     labels = np.where(state.is_twin, NO_LABEL, labels)
-    return fit_classifier(state.space, labels, state.classes, calibrate_on=state.is_trusted)
+    return Fit(state.space, labels, state.classes, calibrate_on=state.is_trusted)
 
 
 def beliefs_from(state: State, fit: Fit, settled: Ints) -> Beliefs:
     """Settled labels stand, and the classifier's best guess fills in the rest."""
-    labels = np.where(settled == NO_LABEL, fit.probabilities.argmax(axis=1), settled)
-    confidence = np.where(state.is_trusted, 1, fit.probabilities[np.arange(len(labels)), labels])
-    return Beliefs(
-        fit.head,
-        fit.probabilities,
-        fit.probabilities,
-        labels,
-        confidence,
-        np.zeros(len(labels)),
-        settled,
-    )
+    chances = fit.probabilities
+    best = likeliest(chances)
+    labels = np.where(settled == NO_LABEL, best.classes[:, 0], settled)
+    confidence = np.where(state.is_trusted, 1, best.chances[:, 0])
+    overruled = np.flatnonzero((labels != best.classes[:, 0]) & ~state.is_trusted)
+    confidence[overruled] = chances[overruled, labels[overruled]]
+    outside = np.zeros(len(labels))
+    return Beliefs(fit.head, chances, chances, labels, confidence, outside, settled, best)
 
 
 def sample_for_experts(state: State) -> Ints:
@@ -49,10 +47,9 @@ class SelfTraining(Supervised):
     def believe(self, state: State) -> Beliefs:
         fit = fit_labels(state, state.trusted)
         for share in _PSEUDO_LABELLED_SHARES:
-            guesses, confidence = fit.probabilities.argmax(axis=1), fit.probabilities.max(axis=1)
-            labels = state.trusted.copy()
-            for category in range(state.classes):
-                rows = np.flatnonzero((guesses == category) & ~state.is_trusted)
+            guesses, confidence = (each[:, 0] for each in likeliest(fit.probabilities))
+            labels, guesses = state.trusted.copy(), np.where(state.is_trusted, NO_LABEL, guesses)
+            for category, rows in enumerate(members_of(guesses, state.classes)):
                 labels[rows[np.argsort(-confidence[rows])[: round(share * len(rows))]]] = category
             fit = fit_labels(state, labels)
         return beliefs_from(state, fit, state.trusted)

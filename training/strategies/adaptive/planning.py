@@ -14,6 +14,7 @@ from training.evidence import Evidence
 from training.settings import BUDGET_SPENT, NEEDS_NEW_WORKERS
 from training.state import DONT_KNOW, Answers, Gold, Plan, State
 from training.strategies.adaptive.inference import Posterior
+from training.streaming import chances_of, scan
 
 _CANDIDATE_CLASSES = 3
 _MOST_ASKED = 8
@@ -24,6 +25,8 @@ _FIRST_CHECK = 60
 _ROUNDS_IN_BUDGET = 14
 _ROUND_SHARE_OF_POOL = 0.15
 _SMALLEST_ROUND, _EACH_WORKER = 24, 8
+# Its last quarter keeps 200 workers busy for five minutes, while the next is planned.
+_LARGEST_ROUND = 30_000
 _EXPERT_BATCHES, _SMALLEST_EXPERT_BATCH = 4, 10
 _OVERLAP = 0.25
 _GOLD_A_ROUND = 8
@@ -50,8 +53,7 @@ def plan(state: State, posterior: Posterior) -> Plan:
 
     # An expert takes an image once their dollar does more than this round's answers would.
     crowd_per_dollar = gain[images].mean() / state.answer_price if len(images) else 0
-    chances = posterior.probabilities
-    doubt = state.sizes * ((chances * (1 - chances)) @ posterior.worth)
+    doubt = state.sizes * posterior.impurity
     worth_referring = state.askable & (
         doubt >= max(_LEAST_EXPERT_GAIN, crowd_per_dollar * state.expert_price)
     )
@@ -81,20 +83,19 @@ def _why_not_ask(state: State, posterior: Posterior) -> str:
 
 def _best_questions(state: State, posterior: Posterior) -> tuple[Ints, Floats]:
     """For each image: the class to propose, and the doubt that one answer should remove."""
-    probabilities = posterior.probabilities
-    rows = np.arange(len(probabilities))[:, None]
-    count = min(_CANDIDATE_CLASSES, state.classes)
-    candidates = np.argpartition(-probabilities, count - 1, axis=1)[:, :count]
+    candidates, chance = (each[:, :_CANDIDATE_CLASSES] for each in posterior.likeliest)
+    rows, chance = np.arange(len(candidates))[:, None], chance.astype(float)
     pairs = rows * state.classes + candidates
-    agreement = posterior.crowd.next_agreement(
-        pairs.ravel(), posterior.lure[rows, candidates].ravel()
-    )
-    if_wrong, if_right = agreement.T.reshape(2, *pairs.shape)
 
-    chance = probabilities[rows, candidates].astype(float)
+    def agreement(at: Ints, lure: Floats) -> tuple[Floats, ...]:
+        rates = posterior.crowd.next_agreement(pairs[at].ravel(), lure.ravel())
+        return tuple(rates.T.reshape(2, *lure.shape))
+
+    if_wrong, if_right = scan(chances_of(posterior.lure, candidates), agreement)
+
     # The squared move of the posterior, per unit of move in the proposed class's own chance.
     worth = posterior.worth[candidates]
-    others = (probabilities.astype(float) ** 2 @ posterior.worth)[:, None] - worth * chance**2
+    others = posterior.purity[:, None] - worth * chance**2
     reach = np.reshape(state.sizes, (-1, 1)) * (worth * (1 - chance) ** 2 + np.maximum(others, 0))
     agrees = chance * if_right + (1 - chance) * if_wrong
     gain = (chance * (if_right - if_wrong)) ** 2 / (agrees * (1 - agrees)) * reach
@@ -118,7 +119,8 @@ def _best_questions(state: State, posterior: Posterior) -> tuple[Ints, Floats]:
 
 def _round_size(state: State) -> int:
     smallest = max(_SMALLEST_ROUND, _EACH_WORKER * len(state.present))
-    size = max(smallest, _ROUND_SHARE_OF_POOL * np.count_nonzero(~state.is_trusted))
+    share = _ROUND_SHARE_OF_POOL * np.count_nonzero(~state.is_trusted)
+    size = max(smallest, min(share, _LARGEST_ROUND))
     if state.answers_left is None:
         return int(size)
     even = (len(state.answers) + state.answers_left) / _ROUNDS_IN_BUDGET
