@@ -1,110 +1,123 @@
 """A large project made of rows alone, for timing the site."""
 
 import hashlib
+import uuid
 
 import numpy as np
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from annotation.models import Answer, Assignment, Category, Image, ImagePath, Question, Worker
-from annotation.services import projects, verdicts
+from annotation.services import batches, projects, verdicts
 from training.arrays import chunks, unit_rows
 from training.features.store import FeatureStore, Rows
 from training.settings import FAST_BACKBONE
 
-SEEDS_PER_CLASS, DIMENSIONS = 5, 128
+SEEDS_PER_CLASS, DIMENSIONS, NOISE = 5, 128, 2.2
+SHARD_IMAGES = 128
 
 
-def make_project(name, cache, images, classes):
-    """Returns it with each image's true class. Features are generated, and a tenth are hard."""
-    rng = np.random.default_rng(0)
+def make_project(name, cache, images, classes, widths=None):
+    """Returns it with each image's true class. `widths` is of each backbone, by its name."""
+    widths = widths or {FAST_BACKBONE: DIMENSIONS}
     truth = np.arange(images) % classes
     digests = [hashlib.sha256(f"{name} {each}".encode()).hexdigest() for each in range(images)]
-    centres, store = rng.standard_normal((classes, DIMENSIONS)), FeatureStore(cache, FAST_BACKBONE)
-    for rows in map(np.array, chunks(range(images), 20_000)):
-        points = unit_rows(
-            centres[truth[rows]] + 2.2 * rng.standard_normal((len(rows), DIMENSIONS))
-        )
-        whole = np.tile([0, 0, 1, 1], (len(rows), 1))
-        store.add([digests[row] for row in rows], Rows(points, whole, rng.random((len(rows), 256))))
+    store_features(cache, widths, digests, truth)
 
     with transaction.atomic():
         project = projects.get_or_create(name)
-        projects.configure(project, {"backbones": [FAST_BACKBONE], "outline": "none"})
-        made = Image.objects.bulk_create(
-            Image(project=project, sha256=each, subject_sha256=each) for each in digests
-        )
-        ImagePath.objects.bulk_create(
-            ImagePath(project=project, image=image, path=f"card-{row // 1000}/IMG_{row}.jpg")
-            for row, image in enumerate(made)
-        )
+        projects.configure(project, {"backbones": list(widths), "outline": "none"})
+        ids = insert(Image, {"sha256": digests, "subject_sha256": digests}, project=project.pk)
+        paths = [f"card-{row // 1000}/IMG_{row}.jpg" for row in range(images)]
+        insert(ImagePath, {"image": ids, "path": paths}, project=project.pk)
         names = Category.objects.bulk_create(
             Category(project=project, name=f"species {each}") for each in range(classes)
         )
-        seeds = {made[row].pk: names[truth[row]] for row in range(SEEDS_PER_CLASS * classes)}
+        seeds = {ids[row]: names[truth[row]] for row in range(SEEDS_PER_CLASS * classes)}
         verdicts.give(project, seeds, None)
-    return project, {image.pk: names[each].pk for image, each in zip(made, truth, strict=True)}
+    return project, {image: names[each].pk for image, each in zip(ids, truth.tolist(), strict=True)}
+
+
+def store_features(cache, widths, digests, truth):
+    """Gaussian classes, which each backbone turns into its own width and adds noise to.
+
+    Shards are as extraction leaves them: small, and in the order of the digests.
+    """
+    rng = np.random.default_rng(0)
+    centres = rng.standard_normal((truth.max() + 1, DIMENSIONS), np.float32)
+    turns = {
+        FeatureStore(cache, name): np.linalg.qr(rng.normal(size=(width, DIMENSIONS)))[0].T
+        for name, width in widths.items()
+    }
+    turns = {store: turn.astype(np.float32) for store, turn in turns.items()}
+    for rows in chunks(sorted(range(len(digests)), key=digests.__getitem__), SHARD_IMAGES):
+        points = centres[truth[rows]]
+        points += NOISE * rng.standard_normal(points.shape, np.float32)
+        whole = np.tile([0, 0, 1, 1], (len(rows), 1))
+        thumbnails = rng.random((len(rows), 256), np.float32)
+        for store, turn in turns.items():
+            own = rng.random((len(rows), turn.shape[1]), np.float32) - 0.5
+            embeddings = unit_rows(points @ turn + own)
+            store.add([digests[row] for row in rows], Rows(embeddings, whole, thumbnails))
 
 
 @transaction.atomic
 def add_answers(project, truth, answers, workers):
-    """Simulated answers to the model's own guesses: right nine times in ten."""
+    """Simulated answers to the model's least sure guesses: right nine times in ten."""
     rng, now = np.random.default_rng(1), timezone.now()
     people = Worker.objects.bulk_create(
         Worker(
             project=project,
-            token_hash=f"{project.pk} {each}",
+            token_hash=f"{project.pk} {uuid.uuid4().hex}",
             seen_at=now,
             answered=answers // workers,
         )
-        for each in range(workers)
+        for _ in range(workers)
     )
     opened = project.rounds.create(number=project.rounds.count() + 1, size=answers)
     guesses = list(
         project.labels.exclude(source="expert")
         .exclude(category=None)
         .order_by("confidence")
-        .values_list("image", "category")
+        .values_list("image", "category")[:answers]
     )
-    asked = [guesses[each % len(guesses)] for each in range(answers)]
-    classifier, seeds = project.latest_classifier, list(truth)[:6]
-    questions = Question.objects.bulk_create(
-        Question(
-            project=project,
-            round=opened,
-            classifier=classifier,
-            position=0,
-            state="answered",
-            image_id=image,
-            proposed_id=proposed,
-            confidence=0.5,
-            rivals=[truth[each] for each in seeds[3:]],
-            group_a=seeds[:3],
-            group_b=seeds[3:],
-        )
-        for image, proposed in asked
+    images, proposed = zip(*(guesses[each % len(guesses)] for each in range(answers)), strict=True)
+    asked, seeds = {"image": images, "proposed": proposed}, list(truth)[:6]
+    questions = sorted(uuid.uuid4().hex for _ in range(answers))
+    insert(
+        Question,
+        asked | {"id": questions},
+        project=project.pk,
+        round=opened.pk,
+        classifier=project.latest_classifier.pk,
+        position=0,
+        state="answered",
+        confidence=0.5,
+        rivals=[truth[each] for each in seeds[3:]],
+        group_a=seeds[:3],
+        group_b=seeds[3:],
     )
-    leases = Assignment.objects.bulk_create(
-        Assignment(
-            question=each,
-            worker=people[number % workers],
-            image_id=each.image_id,
-            proposed_id=each.proposed_id,
-            state="answered",
-            price=0,
-            expires_at=now,
-        )
-        for number, each in enumerate(questions)
+    by = [people[each % workers].pk for each in range(answers)]
+    leases = insert(
+        Assignment,
+        asked | {"question": questions, "worker": by},
+        state="answered",
+        price=0,
+        expires_at=now,
     )
-    Answer.objects.bulk_create(
-        Answer(
-            project=project,
-            assignment=each,
-            ms=9000,
-            cost=0,
-            value="agree"
-            if (truth[each.image_id] == each.proposed_id) == (rng.random() < 0.9)
-            else "disagree",
-        )
-        for each in leases
-    )
+    is_right = np.equal([truth[each] for each in images], proposed)
+    values = np.where(is_right == (rng.random(answers) < 0.9), "agree", "disagree").tolist()
+    given = {"assignment": leases, "value": values}
+    insert(Answer, given, project=project.pk, ms=9000, cost=0, created_at=now)
+
+
+def insert(model, columns, **same):
+    """Other fields get their defaults. Returns the rows' keys, if they are serial."""
+    shared = {
+        each.name: each.get_db_prep_save(same.get(each.name, each.get_default()), connection)
+        for each in model._meta.concrete_fields
+        if not (each.primary_key or each.name in columns)
+    }
+    rows = [(*own, *shared.values()) for own in zip(*columns.values(), strict=True)]
+    batches.insert(model, [*columns, *shared], rows)
+    return list(model.objects.order_by("-pk").values_list("pk", flat=True)[: len(rows)])[::-1]

@@ -8,6 +8,7 @@ from safetensors.numpy import load, save
 
 from training.arrays import Floats, unit_rows
 from training.calibration import probabilities_from
+from training.streaming import Streamed, Table, place_of
 
 _WHOLE = ("bias", "log_prior", "shares")
 
@@ -31,6 +32,14 @@ class Head:
         parts = zip(embeddings, self.centres, self.weights, strict=True)
         logits = self.bias + sum(unit_rows(each - mean) @ w for each, mean, w in parts)
         return probabilities_from(logits, self.log_prior)
+
+    def table(self, embeddings: Sequence[Table]) -> Streamed:
+        """The probabilities of more images than memory holds."""
+        return Streamed(
+            (len(embeddings[0]), len(self.bias)),
+            lambda rows: self.probabilities([each[rows] for each in embeddings]),
+            place_of(embeddings[0]),
+        )
 
     def gradient(self, backbone: int, embeddings: Floats, by_logit: Floats) -> Floats:
         """Carries a gradient by the logits, (images, classes), back to a backbone's embeddings."""

@@ -42,7 +42,7 @@ def districts(guesses: Ints) -> list[Ints]:
     for members in members_of(guesses[shuffled], 0):
         for part in np.array_split(shuffled[members], max(1, -(-len(members) // DISTRICT))):
             if found and len(found[-1]) < DISTRICT // 2:
-                part = np.concatenate([found.pop(), part])  # noqa: PLW2901
+                part = np.concatenate([found.pop(), part])
             found.append(part)
     if len(found) > 1 and len(found[-1]) < DISTRICT // 2:
         found.append(np.concatenate([found.pop(), found.pop()]))

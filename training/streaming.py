@@ -79,8 +79,12 @@ def held_if_small(table: Streamed, columns: int = 1) -> Table:
     return table if is_large(len(table), columns) else whole(table)
 
 
+def place_of(table: Table) -> Ints | None:
+    return table.place if isinstance(table, Streamed) else None
+
+
 def view(table: Table, rows: Ints) -> Streamed:
-    place = table.place if isinstance(table, Streamed) else None
+    place = place_of(table)
     return Streamed(
         (len(rows), table.shape[1]),
         lambda some: table[rows[some]],
@@ -141,7 +145,7 @@ def chances_of(table: Table, classes: Ints) -> Floats:
 
 
 def _parts(table: Table, rows: Ints) -> list[Ints]:
-    place = table.place if isinstance(table, Streamed) else None
+    place = place_of(table)
     order = np.arange(len(rows)) if place is None else np.argsort(place[rows], kind="stable")
     return in_parts(order, table.shape[1])
 

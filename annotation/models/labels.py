@@ -7,6 +7,9 @@ from annotation.models.projects import Project
 class Classifier(models.Model):
     """One fit. Its weights are a safetensors file in storage."""
 
+    # In place of `evidence`, while its labels are being written, or if they never all were.
+    WRITING, STOPPED = "writing", "stopped"
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="classifiers")
     weights = models.CharField(max_length=200)
     backbones = models.JSONField()
@@ -19,6 +22,10 @@ class Classifier(models.Model):
 
     def __str__(self) -> str:
         return f"Classifier {self.pk}"
+
+    @property
+    def has_labels(self) -> bool:
+        return self.evidence not in (self.WRITING, self.STOPPED)
 
 
 class Label(models.Model):

@@ -7,7 +7,7 @@ import numpy as np
 from django.conf import settings
 from django.utils import timezone
 
-from annotation.models import Analysis, Claim, Classifier, Label, Project, Question
+from annotation.models import Analysis, Claim, Classifier, Project, Question
 from annotation.services import (
     backbones,
     discovery,
@@ -22,6 +22,7 @@ from annotation.services import (
     workbench,
 )
 from annotation.services.jobs import GivesWay, Run
+from annotation.services.publishing import Outdated, Publisher
 from training import seed_check
 from training.loop import Turn, take_turn
 from training.strategies import STRATEGIES
@@ -35,15 +36,19 @@ def analyse(run: Run) -> None:
     Project.objects.filter(pk=project.pk).update(analysis_due_at=None)
     found: dict[str, Any] = {"taken_at": timezone.now(), "evidence": evidence.fingerprint(project)}
     found |= {"starters": [], "suspects": [], "duplicates": [], "clusters": []}
-    if digests := list(likeness.digests(project).values()):
+    if project.images.exists():
         library = backbones.library(backbones.in_use(project))
-        if not library.complete(digests, files.read_original, settings.POSER_DEVICE, run.carry_on):
+        if not library.complete(
+            likeness.digests(project), files.read_original, settings.POSER_DEVICE, run.carry_on
+        ):
             raise GivesWay
         run.report(0, 0)
         try:
             found |= _findings(run)
+        except Outdated:
+            raise GivesWay from None
         except LookupError:
-            if library.missing(list(likeness.digests(project).values())):
+            if library.missing(likeness.digests(project)):
                 raise GivesWay from None  # more images came meanwhile
             raise
     with run.publishing():
@@ -54,20 +59,19 @@ def _findings(run: Run) -> dict[str, Any]:
     project = run.project
     found: dict[str, Any] = {"starters": _starters(project)}
     if projects.missing_seeds(project):
-        Label.guessed_in(project).delete()
+        labels.delete_guesses(project)
         return found
 
     snapshot = evidence.Snapshot(project)
     state, image_ids, category_ids = snapshot.state, snapshot.image_ids, snapshot.category_ids
     turn = take_turn(STRATEGIES[project.strategy], replace(state, answers_left=_PREVIEWED))
-    with run.publishing():
-        if snapshot.is_outdated:
-            raise GivesWay
-        classifier = project.latest_classifier
-        if not (
-            classifier and classifier.evidence == snapshot.fingerprint and project.progress.exists()
-        ):
-            classifier = labels.publish(snapshot, turn.beliefs)
+    classifier = project.latest_classifier
+    if not (
+        classifier and classifier.evidence == snapshot.fingerprint and project.progress.exists()
+    ):
+        classifier = labels.publish(Publisher(snapshot, run), turn.beliefs)
+    if snapshot.is_outdated or not classifier.has_labels:
+        raise GivesWay
     if not project.questions.filter(state=Question.State.PREVIEW).exists():
         _make_preview(run, snapshot, classifier, turn)
     posterior = turn.beliefs if isinstance(turn.beliefs, Posterior) else infer(state)
@@ -97,7 +101,9 @@ def _starters(project: Project) -> list[int]:
 def _make_preview(
     run: Run, snapshot: evidence.Snapshot, classifier: Classifier, turn: Turn
 ) -> None:
-    rows = rounds.question_rows(snapshot, classifier, turn.practice, Question.Purpose.PRACTICE)
+    rows = list(
+        rounds.question_rows(snapshot, classifier, turn.practice, Question.Purpose.PRACTICE)
+    )
     rows += rounds.question_rows(
         snapshot, classifier, turn.questions, Question.Purpose.REAL, len(rows)
     )

@@ -29,7 +29,7 @@ def similar(project: Project, path: str, count: int, device: str) -> list[tuple[
     """It needs no labels, so it can help to find the seeds."""
     wanted, path_of = _image_at(project, path), _first_paths(project)
     library = backbones.library(backbones.in_use(project))
-    library.complete(list(likeness.digests(project).values()), files.read_original, device)
+    library.complete(likeness.digests(project), files.read_original, device)
     likeness.index(project)
     found = likeness.similar(project, wanted, count) or {}
     return [(path_of[image], similarity) for image, similarity in found.items()]
@@ -38,8 +38,7 @@ def similar(project: Project, path: str, count: int, device: str) -> list[tuple[
 def clusters(snapshot: evidence.Snapshot) -> list[list[int]]:
     """The largest first, each with its most typical images first, and one image for a group."""
     flagged = Label.guessed_in(snapshot.project).filter(status=Status.UNKNOWN)
-    images = snapshot.row_of.keys() & flagged.values_list("image", flat=True)
-    rows = np.unique([snapshot.row_of[each] for each in images]).astype(int)
+    rows = np.unique(snapshot.rows_of(flagged.values_list("image", flat=True)))
     return [[snapshot.image_ids[row] for row in each] for each in cluster(snapshot.state, rows)]
 
 

@@ -46,10 +46,11 @@ def labels_cover(project: Project, asked_at: datetime | None) -> bool:
     If not, they are brought up to date, and the caller asks again.
     """
     found, fitted = Analysis.objects.filter(project=project).first(), project.latest_classifier
-    if evidence.fingerprint(project) in (found and found.evidence, fitted and fitted.evidence):
-        return True
-    if asked_at and found and found.taken_at and found.taken_at >= asked_at:
-        return True
+    if fitted is None or fitted.has_labels:
+        if evidence.fingerprint(project) in (found and found.evidence, fitted and fitted.evidence):
+            return True
+        if asked_at and found and found.taken_at and found.taken_at >= asked_at:
+            return True
     job = _last_job(project)
     if asked_at and job and job.state == Job.State.FAILED and job.heartbeat_at >= asked_at:
         raise PoserError(f"The labels could not be brought up to date. {job.error}")

@@ -37,14 +37,10 @@ def predict(
             Head.from_bytes(files.read(classifier.weights)),
             project.categories.in_bulk(),
         )
-        probabilities = head.probabilities(library.load(keys).embeddings)
+        best = head.table(library.open(keys).embeddings).likeliest
         rows = [
-            (
-                path,
-                categories[classifier.category_ids[row.argmax()]].name,
-                round(float(row.max()), 4),
-            )
-            for path, row in zip(digests, probabilities, strict=True)
+            (path, categories[classifier.category_ids[number]].name, round(float(chance), 4))
+            for path, number, chance in zip(digests, *(each[:, 0] for each in best), strict=True)
         ]
     tables.write_file(output, tables.csv_chunks(("path", "label", "confidence"), rows))
     return len(rows), skipped

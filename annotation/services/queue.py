@@ -5,6 +5,7 @@ import uuid
 from django.db.models import Exists, F, Max, OuterRef, Q, QuerySet
 
 from annotation.models import Assignment, Project, Question, Round, Worker
+from annotation.services import batches
 
 
 def verifying(project: Project) -> QuerySet[Question]:
@@ -64,8 +65,15 @@ def shows_any(project: Project, image_ids: set[int]) -> bool:
     )
 
 
-def withdraw_unclaimed(project: Project) -> None:
-    verifying(project).filter(state__in=Question.UNCLAIMED).update(state=Question.State.WITHDRAWN)
+def withdraw_unclaimed(project: Project, guard: batches.Guard | None = None) -> None:
+    """With a `guard`, in its short transactions. A lease may run out meanwhile, and leave one."""
+    unclaimed = verifying(project).filter(state__in=Question.UNCLAIMED)
+    if guard:
+        batches.each_part(
+            unclaimed, lambda some: some.update(state=Question.State.WITHDRAWN), guard
+        )
+    else:
+        unclaimed.update(state=Question.State.WITHDRAWN)
 
 
 def start_over(project: Project) -> None:

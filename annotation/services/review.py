@@ -6,20 +6,23 @@ from django.db import transaction
 from django.db.models import F, QuerySet, Sum
 
 from annotation.models import Budget, Project, Referral
+from annotation.services import batches
 
 
-@transaction.atomic
-def refer(project: Project, image_ids: list[int]) -> None:
+def refer(
+    project: Project, image_ids: list[int], guard: batches.Guard = transaction.atomic
+) -> None:
     """Replaces the list. An expert may be at work on the old one, so its rows are kept."""
-    project.referrals.filter(cost=None).update(rank=None)
-    Referral.objects.bulk_create(
-        [
-            Referral(project=project, image_id=image, rank=rank)
-            for rank, image in enumerate(image_ids)
-        ],
-        update_conflicts=True,
-        unique_fields=["image"],
-        update_fields=["rank"],
+    batches.each_part(waiting(project), lambda some: some.update(rank=None), guard)
+    batches.write(
+        (
+            Referral(project=project, image_id=each, rank=rank)
+            for rank, each in enumerate(image_ids)
+        ),
+        lambda some: Referral.objects.bulk_create(
+            some, update_conflicts=True, unique_fields=["image"], update_fields=["rank"]
+        ),
+        guard,
     )
 
 

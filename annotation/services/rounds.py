@@ -1,12 +1,25 @@
 """The jobs that move a project on: its features, and each retrain with the round it plans."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import suppress
 
 from django.conf import settings
 
-from annotation.models import Classifier, Job, Project, Question
-from annotation.services import evidence, files, labels, queue, review, schedule, tuning, verdicts
+from annotation.models import Classifier, Job, Label, Project, Question, Round
+from annotation.services import (
+    batches,
+    evidence,
+    files,
+    labels,
+    queue,
+    review,
+    schedule,
+    tuning,
+    verdicts,
+)
 from annotation.services.jobs import Run
+from annotation.services.publishing import Outdated, Publisher
 from training import support
 from training.loop import Turn, take_turn
 from training.settings import BUDGET_SPENT
@@ -34,37 +47,63 @@ def retrain(run: Run) -> None:
         return
     turn = take_turn(STRATEGIES[project.strategy], snapshot.state)
     may_tune = not turn.questions and tuning.is_worth_trying(project)
-    with run.publishing():
-        if snapshot.is_outdated:
-            return  # it is due again at once
-        classifier = labels.publish(snapshot, turn.beliefs)
-        review.refer(project, [snapshot.image_ids[row] for row in turn.for_experts])
-        queue.withdraw_unclaimed(project)
+    publisher = Publisher(snapshot, run)
+    with suppress(Outdated):  # it is due again at once
+        classifier = labels.publish(publisher, turn.beliefs)
+        review.refer(
+            project, [snapshot.image_ids[row] for row in turn.for_experts], publisher.alone
+        )
+        queue.withdraw_unclaimed(project, publisher.alone)
         if turn.questions:
-            _open_round(snapshot, classifier, turn)
+            _open_round(publisher, classifier, turn)
         else:
-            _close(snapshot, turn.stop, may_tune)
+            with publisher.alone():
+                queue.withdraw_unclaimed(project)
+                _close(snapshot, turn.stop, may_tune)
 
 
-def _open_round(snapshot: evidence.Snapshot, classifier: Classifier, turn: Turn) -> None:
-    project = snapshot.project
+def _open_round(publisher: Publisher, classifier: Classifier, turn: Turn) -> None:
+    """Until its last question is written its overlap is its size, which keeps a retrain due."""
+    snapshot, project = publisher.snapshot, publisher.snapshot.project
     busy = {*snapshot.images_asked_since(), *verdicts.trusted_labels(project)}
     asked = [each for each in turn.questions if snapshot.image_ids[each.image] not in busy]
     if not asked:
         return
-    opened = project.rounds.create(
-        number=snapshot.last_round + 1, size=len(asked), overlap=int(turn.plan.overlap * len(asked))
-    )
-    rows = question_rows(snapshot, classifier, asked, Question.Purpose.REAL, _FIRST_REAL_POSITION)
-    if not queue.templates(project, Question.Purpose.PRACTICE).filter(grid=None).exists():
-        rows += question_rows(snapshot, classifier, turn.practice, Question.Purpose.PRACTICE)
-    if turn.plan.gold:
-        held_out = labels.save_classifier(snapshot, turn.plan.gold.head, is_for_gold=True)
-        rows += question_rows(snapshot, held_out, turn.gold, Question.Purpose.GOLD, _GOLD_POSITION)
+    gold = turn.plan.gold
+    held_out = gold and labels.new_classifier(snapshot, gold.head, is_for_gold=True)
+    with publisher.alone():
+        queue.withdraw_unclaimed(project)
+        opened, _ = project.rounds.update_or_create(
+            number=snapshot.last_round + 1,
+            defaults={"size": len(asked), "overlap": len(asked), "is_closing": False},
+        )
+        known: list[Question] = []
+        if not queue.templates(project, Question.Purpose.PRACTICE).filter(grid=None).exists():
+            known += question_rows(snapshot, classifier, turn.practice, Question.Purpose.PRACTICE)
+        if held_out:
+            held_out.save()
+            purpose = Question.Purpose.GOLD
+            known += question_rows(snapshot, held_out, turn.gold, purpose, _GOLD_POSITION)
+        _save_questions(opened, known)
+
+    def save(rows: list[Question]) -> None:
+        experts = Label.objects.filter(pk__in=[each.image_id for each in rows])
+        labelled = {
+            pk for pk, by in experts.values_list("pk", "source") if by == Label.Source.EXPERT
+        }
+        _save_questions(opened, [each for each in rows if each.image_id not in labelled])
+
+    real = question_rows(snapshot, classifier, asked, Question.Purpose.REAL, _FIRST_REAL_POSITION)
+    batches.write(real, save, publisher.alone)
+    with publisher.alone():
+        project.rounds.filter(pk=opened.pk).update(overlap=int(turn.plan.overlap * len(asked)))
+    logger.info("%s: round %d has %d questions", project, opened.number, opened.size)
+
+
+def _save_questions(opened: Round, rows: list[Question]) -> None:
     for row in rows:
         row.round = opened
     Question.objects.bulk_create(rows)
-    logger.info("%s: round %d has %d questions", project, opened.number, opened.size)
 
 
 def question_rows(
@@ -73,10 +112,10 @@ def question_rows(
     questions: list[support.Question],
     purpose: Question.Purpose,
     first_position: int = 0,
-) -> list[Question]:
+) -> Iterator[Question]:
     project, image_ids, category_ids = snapshot.project, snapshot.image_ids, snapshot.category_ids
     is_real, trusted = purpose == Question.Purpose.REAL, snapshot.state.trusted
-    return [
+    return (
         Question(
             project=project,
             classifier=classifier,
@@ -93,13 +132,13 @@ def question_rows(
             shows_names=project.show_class_names,
         )
         for place, each in enumerate(questions)
-    ]
+    )
 
 
 def _close(snapshot: evidence.Snapshot, reason: str, may_tune: bool) -> None:
     """Finishes, unless answers that the plan did not see could still change its mind."""
     project = snapshot.project
-    project.rounds.filter(number=snapshot.last_round).update(is_closing=True)
+    project.rounds.filter(number__gte=snapshot.last_round).update(is_closing=True)
     is_out = len(snapshot.state.pending) or snapshot.images_asked_since()
     if is_out or snapshot.fingerprint != evidence.fingerprint(project):
         return

@@ -55,9 +55,7 @@ class SslHf:
         if stop := _reason_to_stop(state, beliefs, int(passing)):
             return Plan(for_experts=for_experts, stop=stop)
         candidates = np.flatnonzero(pool)
-        order = np.argsort(
-            -self.preference(state, beliefs, candidates), kind="stable"
-        )
+        order = np.argsort(-self.preference(state, beliefs, candidates), kind="stable")
         images = candidates[order[:passing]]
         return Plan(images, beliefs.labels[images], for_experts)
 

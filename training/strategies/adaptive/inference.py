@@ -21,6 +21,7 @@ from training.streaming import (
     held_if_small,
     is_large,
     likeliest,
+    place_of,
     scan,
 )
 
@@ -73,7 +74,7 @@ def infer(state: State) -> Posterior:
     probabilities = Streamed(
         (len(labels), state.classes),
         lambda rows: posterior(rows, prior[rows])[0],
-        prior.place if isinstance(prior, Streamed) else None,
+        place_of(prior),
     )
     return Posterior(
         head=learnt.model.head(without=labels[:0]),

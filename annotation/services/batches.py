@@ -1,0 +1,61 @@
+"""Writing many rows while people answer. SQLite has one write lock, which every answer needs."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from itertools import chain, islice
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import Model, QuerySet
+
+from training.arrays import Item, chunks
+
+Guard = Callable[[], AbstractContextManager[Any]]
+
+FIRST_ROWS, MOST_ROWS = 50, 900
+_SECONDS = 0.02
+# For each second in a transaction. Waiting writers poll, so the lock must often be found free.
+_REST = 0.5
+
+
+def write(
+    rows: Iterable[Item], save: Callable[[list[Item]], object], guard: Guard = transaction.atomic
+) -> None:
+    """Each batch is a transaction of `guard`'s, sized by how long the one before took."""
+    waiting, size, rested_at = iter(rows), FIRST_ROWS, 0.0
+    while batch := list(islice(waiting, size)):
+        time.sleep(max(0, rested_at - time.monotonic()))
+        with guard():
+            began = time.monotonic()
+            save(batch)
+        took = time.monotonic() - began
+        rested_at = began + took + _REST * min(took, 2 * _SECONDS)
+        change = min(1.5, max(0.7, _SECONDS / max(took, 1e-6)))
+        size = min(MOST_ROWS, max(FIRST_ROWS, int(size * change)))
+
+
+def each_part(
+    rows: QuerySet[Any],
+    change: Callable[[QuerySet[Any]], object],
+    guard: Guard = transaction.atomic,
+) -> None:
+    """Changes those of the rows that still match when their turn comes."""
+    keys = list(rows.values_list("pk", flat=True))
+    write(keys, lambda some: change(rows.filter(pk__in=some)), guard)
+
+
+def insert(
+    model: type[Model], names: Sequence[str], rows: Sequence[Sequence[object]], conflict: str = ""
+) -> None:
+    """Values as the database takes them. `bulk_create` spends ten times as long in Python."""
+    fields: list[Any] = [model._meta.get_field(name) for name in names]
+    columns = ", ".join(connection.ops.quote_name(each.column) for each in fields)
+    marks = f"({', '.join(['%s'] * len(fields))})"
+    with connection.cursor() as cursor:
+        for part in chunks(rows, min(MOST_ROWS, connection.ops.bulk_batch_size(fields, rows)) or 1):
+            values = ", ".join([marks] * len(part))
+            cursor.execute(
+                f"INSERT INTO {model._meta.db_table} ({columns}) VALUES {values} {conflict}",
+                list(chain.from_iterable(part)),
+            )
