@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.optimize import minimize
 
-from training.arrays import Bools, Floats, Ints, softmax, spaced
+from training.arrays import Bools, Floats, Ints, softmax
 from training.streaming import in_parts, in_threads
 
 # The spread of the prior on the scales' logs, between backbones.
@@ -22,13 +22,12 @@ def probabilities_from(logits: Floats, log_prior: Floats) -> Floats:
 
 
 def scale_for(scores: Floats, confidence: float) -> float:
-    """The scale at which the backbones' mean scores are this confident on average."""
-    sample = scores[:, spaced(scores.shape[1], 1000)].mean(axis=0)
+    """The scale at which these scores, (images, classes), are this confident on average."""
     flat = np.zeros(1, np.float32)
     low, high = 1e-3, 1e3
     for _ in range(12):
         middle = (low * high) ** 0.5
-        is_low = probabilities_from(middle * sample, flat).max(axis=1).mean() < confidence
+        is_low = probabilities_from(middle * scores, flat).max(axis=1).mean() < confidence
         low, high = (middle, high) if is_low else (low, middle)
     return middle
 

@@ -50,14 +50,15 @@ def _all_together(state: State) -> Floats:
 
 def _by_district(state: State, guesses: Ints) -> Floats:
     """Each is compared with the labels of its own classes, and with the likest of the others."""
-    points, parts = state.space.joined, districts(guesses)
-    is_kept = np.zeros(len(guesses), bool)
+    points, is_kept = state.space.joined, np.zeros(len(guesses), bool)
     is_kept[evenly(state.trusted, _MOST_KEPT)] = True
 
     def smoothed_labels(rows: Ints) -> Floats:
         return Neighbourhoods.of(points[rows], np.flatnonzero(is_kept[rows])).smoothed
 
-    holding = [rows for rows in parts if is_kept[rows].any()]
+    # As a reference a labelled image is at home in its class; as a query, wherever it is guessed.
+    homes = districts(np.where(state.is_trusted, state.trusted, guesses))
+    holding = [rows for rows in homes if is_kept[rows].any()]
     labelled = np.concatenate([rows[is_kept[rows]] for rows in holding])
     smoothed = np.concatenate(in_threads(smoothed_labels, holding))
     labels, similarity = state.trusted[labelled], np.empty(len(guesses), np.float32)
@@ -69,7 +70,7 @@ def _by_district(state: State, guesses: Ints) -> Floats:
         listed = listed[: min(is_own.sum() + _SHORTLIST, _MOST_LABELLED)]
         similarity[rows] = _similarity(near, rows, labelled[listed], smoothed[listed])
 
-    in_threads(compare, parts)
+    in_threads(compare, districts(guesses))
     return similarity
 
 

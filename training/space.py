@@ -1,7 +1,7 @@
 """Each backbone's embeddings, centred and reduced to their principal directions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -48,17 +48,12 @@ class Block:
 class Space:
     """It depends on no label, so one serves every round."""
 
-    def __init__(self, features: Source, blocks: list[Block] | None = None) -> None:
+    def __init__(self, features: Source) -> None:
         self.features = features
-        self.blocks = blocks or [Block.of(embeddings) for embeddings in features.embeddings]
+        self.blocks = [Block.of(embeddings) for embeddings in features.embeddings]
 
     def __len__(self) -> int:
         return len(self.features)
-
-    def take(self, rows: Ints) -> "Space":
-        """Some of the images, along the same directions."""
-        blocks = [replace(each, rows=each.take(rows)) for each in self.blocks]
-        return Space(self.features.view(rows), blocks)
 
     @cached_property
     def joined(self) -> Table:

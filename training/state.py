@@ -1,7 +1,7 @@
 """What a strategy is given, and what it returns. Images and classes are row numbers here."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -107,22 +107,6 @@ class State:
         showable = np.ones(len(self.trusted), bool)
         showable[self.experts_only] = False
         return showable
-
-    def take(self, rows: Ints) -> "State":
-        """What can be learnt from some of the images. It is not for planning."""
-        new_row = np.full(len(self.trusted), -1)
-        new_row[rows] = np.arange(len(rows))
-        answers = replace(self.answers, image=new_row[self.answers.image])
-        referred = new_row[self.referred]
-        return State(
-            self.space.take(rows),
-            self.classes,
-            self.trusted[rows],
-            answers.where(answers.image >= 0),
-            self.settings,
-            self.seed,
-            referred=referred[referred >= 0],
-        )
 
     def random(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, self.last_round, purpose])

@@ -44,7 +44,8 @@ def test_outsiders_are_flagged_and_clustered_with_their_like(with_outsiders):
     assert roc_auc_score(truth >= 12, beliefs.outside) > 0.99
     assert flagged[truth >= 12].mean() > 0.9
     assert flagged[truth < 12].mean() < 0.01
-    assert beliefs.model.teaching_labels(np.flatnonzero(flagged)).sum(axis=1).max() < 0.2
+    lesson, rows = beliefs.model.lesson, np.flatnonzero(flagged)
+    assert lesson.room.teaching_labels(lesson.posterior(rows), rows).sum(axis=1).max() < 0.2
     largest = cluster(state, np.flatnonzero(flagged))[:4]
     assert sorted(tuple(set(truth[rows[:5]])) for rows in largest) == [(12,), (13,), (14,), (15,)]
 

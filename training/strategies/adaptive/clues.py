@@ -42,8 +42,3 @@ class Clues:
         total = joint.sum(axis=1, keepdims=True) + self.outside[rows]
         joint /= total
         return joint, (self.outside[rows] / total)[:, 0]
-
-    def teaching_labels(self, posterior: Floats, rows: Ints) -> Floats:
-        """Each image with the weight that the discriminants' covariances give it."""
-        total = np.maximum(posterior.sum(axis=1, keepdims=True), 1e-30)
-        return posterior * (self.weights[rows] / total)

@@ -10,7 +10,6 @@ from training.evidence import Crowd
 from training.outsiders import outsider_chances
 from training.state import Beliefs, State
 from training.strategies.adaptive.clues import Clues
-from training.strategies.adaptive.passes import learn_in_passes
 from training.strategies.adaptive.self_training import Model, SelfTraining
 from training.strategies.without_crowd import fit_labels
 from training.streaming import (
@@ -19,7 +18,6 @@ from training.streaming import (
     Streamed,
     Table,
     held_if_small,
-    is_large,
     likeliest,
     place_of,
     scan,
@@ -46,8 +44,7 @@ def infer(state: State) -> Posterior:
     untwinned = replace(state, trusted=np.where(is_twin, NO_LABEL, state.trusted))
     lure = fit_labels(untwinned, untwinned.trusted).probabilities
     clues = Clues(untwinned, lure, outsider_chances(untwinned, likeliest(lure).classes[:, 0]))
-    many = is_large(len(is_twin), state.classes)
-    learnt = learn_in_passes(clues) if many else SelfTraining(clues).run()
+    learnt = SelfTraining(clues).run()
     prior, crowd = learnt.prior, learnt.crowd
 
     worth = np.ones(state.classes, np.float32)

@@ -1,49 +1,46 @@
-"""A classifier from the seeds, the unlabelled images and the answers, all held in memory."""
+"""A classifier from the seeds, the unlabelled images and the answers."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from training.arrays import Bools, Floats, Ints
+from training import streaming
+from training.arrays import Bools, Floats, Ints, evenly, spaced
 from training.calibration import Calibration, Judges, scale_for
 from training.class_sizes import log_class_sizes
 from training.classifier import NO_LABEL
-from training.discriminant import Discriminant, Tally
 from training.evidence import Crowd
 from training.head import Head
-from training.space import Space
 from training.state import State
 from training.strategies.adaptive.clues import Clues
+from training.strategies.adaptive.lessons import Classroom, Lesson, deal_folds
 from training.strategies.without_crowd import fit_labels
-from training.streaming import Streamed, Table, in_threads, whole
+from training.streaming import Table, is_large, likeliest, rows_held
 
 # Self-training drifts if it runs on, so every fit starts from the seeds and takes few steps.
 _STEPS = 4
-_FOLDS = 10
 _RERUNS = 5
 # How far, in natural logs, the evidence may move the overall scale: when teaching, and at the end.
-_TEACHING_SPREAD, FINAL_SPREAD = 0.1, 1.0
+_TEACHING_SPREAD, _FINAL_SPREAD = 0.1, 1.0
+_SHARPNESS_SAMPLE = 1000
+# With fewer images of each class, self-training gets less far and ends too unsure of itself.
+WORKING_PER_CLASS = 100
+_ENOUGH_BLIND_LABELS = 1500
+# Of a sample, at most: expert-labelled images, and then answered ones in the rest.
+_TRUSTED_SHARE, _ANSWERED_SHARE = 0.5, 0.25
 
 
 @dataclass(frozen=True)
 class Model:
     """The last step of self-training, from which a head can be fitted without some images."""
 
-    space: Space
-    tallies: list[Tally]  # of all the images, for each backbone
-    teaching_labels: Callable[[Ints], Floats]
+    lesson: Lesson
     calibration: Calibration
     log_prior: Floats
-    shrunk_for: int  # images
-
-    def fits(self, without: Ints) -> list[tuple[Floats, Floats]]:
-        parts = tallies_of(self.space, without, self.teaching_labels(without))
-        pairs = zip(self.tallies, parts, strict=True)
-        return [(total - part).fit(self.shrunk_for) for total, part in pairs]
 
     def head(self, without: Ints) -> Head:
-        return self.space.head(self.fits(without), self.calibration, self.log_prior)
+        fits = self.lesson.fits(without)
+        return self.lesson.room.space.head(fits, self.calibration, self.log_prior)
 
 
 @dataclass(frozen=True)
@@ -61,109 +58,107 @@ class _Step:
     log_prior: Floats
 
 
-def tallies_of(space: Space, rows: Ints, labels: Floats) -> list[Tally]:
-    return [Tally.of(block.take(rows), labels) for block in space.blocks]
-
-
-def folds_of(state: State) -> list[Ints]:
-    """Dealt out class by class, so that no fold takes all of a class's seeds."""
-    shuffled = np.random.default_rng(0).permutation(len(state.trusted))
-    dealt = shuffled[np.argsort(state.trusted[shuffled], kind="stable")]
-    return [dealt[first::_FOLDS] for first in range(min(_FOLDS, len(dealt)))]
-
-
-def judges_among(
-    clues: Clues, rows: Ints, scores: Floats, crowd: Crowd, log_prior: Floats
-) -> Judges:
-    either_way = clues.inside[rows] * clues.likelihood(crowd, rows) + clues.outside[rows]
-    # Seeds are picked class by class, so how common a class is has no bearing on them.
-    return Judges(rows, scores, either_way, ~clues.state.is_seed[rows, None] * log_prior)
-
-
 class SelfTraining:
+    """A large collection takes the steps on a working set, and then one more on every image."""
+
     def __init__(self, clues: Clues) -> None:
         self._clues, self._state = clues, clues.state
-        self._all, self._folds = np.arange(len(clues.weights)), folds_of(clues.state)
-        self._discriminants = [
-            Discriminant(block.rows, clues.weights, self._folds)
-            for block in clues.state.space.blocks
-        ]
+        state = clues.state
+        self._is_large = is_large(len(state.trusted), state.classes)
+        self._fold_of = deal_folds(state.trusted)
+        size = max(streaming.MOST_ROWS, WORKING_PER_CLASS * state.classes)
+        self._working = _sample(state, np.ones(len(state.trusted), bool), size)
+        self._room = self._classroom(self._working)
+        # Seeds are picked class by class, so how common a class is has no bearing on them.
+        self._counted = np.column_stack([~state.is_seed, ~state.is_trusted]).astype(np.float32)
 
     def run(self) -> Learnt:
         clues, state, taught = self._clues, self._state, self._state.space.features.taught
-        judged = np.union1d(np.flatnonzero(state.is_trusted), state.answers.votes.image)
-        judged = judged[~state.is_only_label[judged]]
-        prior, steps = whole(clues.lure), []
+        is_judge = state.is_trusted
+        is_judge[state.answers.votes.image] = True
+        most = rows_held(state.classes) // (2 if self._is_large else 1)
+        judged = _sample(state, is_judge & ~state.is_only_label, most)
         # Teaching by blurred labels blurs the next ones more, so the sharpness is held steady.
-        sharpness = float(np.average(prior.max(axis=1), weights=clues.inside[:, 0]))
+        sharpness = np.average(likeliest(clues.lure).chances[:, 0], weights=clues.inside[:, 0])
+        sample = spaced(len(state.trusted), _SHARPNESS_SAMPLE)
 
-        scores = np.empty((len(self._discriminants), *prior.shape), np.float32)
+        prior, steps = clues.lure, []
         for _ in range(_STEPS):
             crowd = clues.weigh(prior)
-            sizes = self._teach(prior, crowd, scores, counted=~state.is_seed)
-            log_prior = log_class_sizes(sizes)
-            judges = judges_among(clues, judged, scores[:, judged], crowd, log_prior)
-            typical = scale_for(scores, sharpness)
+            lesson = self._teach(self._room, prior, crowd)
+            unseen, log_prior = lesson.out_of_fold(), log_class_sizes(lesson.sizes[0])
+            either_way = clues.inside[judged] * clues.likelihood(crowd, judged)
+            either_way += clues.outside[judged]
+            sizes = self._counted[judged, :1] * log_prior
+            judges = Judges(judged, unseen.scores(judged), either_way, sizes)
+            typical = scale_for(unseen.scores(sample).mean(axis=0), float(sharpness))
             calibration = Calibration.fit(judges, taught, typical, _TEACHING_SPREAD)
-            prior = self._probabilities(calibration, scores, log_prior)
+            prior = unseen.prior(calibration, log_prior)
             steps.append(_Step(crowd, calibration, log_prior))
 
-        del prior
-        self._make_blind(judges, steps)
-        calibration = Calibration.fit(judges, taught, typical, FINAL_SPREAD)
-        prior = self._probabilities(calibration, scores, log_prior)
-        del judges, scores
+        calibration = Calibration.fit(self._blind(judges, steps), taught, typical, _FINAL_SPREAD)
+        prior = unseen.prior(calibration, log_prior)
         crowd = clues.weigh(prior)
-        posterior = clues.posterior(prior, clues.likelihood(crowd, self._all), self._all)[0]
-        labels = clues.teaching_labels(posterior, self._all)
-        tallies = tallies_of(state.space, self._all, labels)
-        model = Model(state.space, tallies, labels.__getitem__, calibration, log_prior, len(labels))
-        return Learnt(model, prior, crowd, ~state.is_trusted @ posterior)
+        if len(self._working) == len(state.trusted):
+            lesson = self._teach(self._room, prior, crowd)
+        else:
+            lesson = self._teach(self._classroom(np.arange(len(state.trusted))), prior, crowd)
+            log_prior = log_class_sizes(lesson.sizes[0])
+            prior = lesson.out_of_fold().prior(calibration, log_prior)
+            crowd = clues.weigh(prior)
+        return Learnt(Model(lesson, calibration, log_prior), prior, crowd, lesson.sizes[1])
+
+    def _classroom(self, rows: Ints) -> Classroom:
+        """Shrunk as for the working set, so that its calibration holds."""
+        state, weights = self._state, self._clues.weights
+        return Classroom(
+            state.space, state.classes, weights, self._fold_of, rows, len(self._working)
+        )
 
     def _teach(
-        self,
-        prior: Floats,
-        crowd: Crowd,
-        scores: Floats,
-        counted: Bools,
-        hidden: Bools | None = None,
-    ) -> Floats:
-        """Fills in the next scores, and returns the size of each class among the `counted`."""
-
-        def labels_of(rows: Ints) -> tuple[Floats, Floats]:
+        self, room: Classroom, prior: Table, crowd: Crowd, hidden: Bools | None = None
+    ) -> Lesson:
+        def posterior(rows: Ints) -> Floats:
             likelihood = self._clues.likelihood(crowd, rows)
             if hidden is not None:
                 likelihood[hidden[rows]] = 1
-            posterior = self._clues.posterior(prior[rows], likelihood, rows)[0]
-            return self._clues.teaching_labels(posterior, rows), counted[rows] @ posterior
+            return self._clues.posterior(prior[rows], likelihood, rows)[0]
 
-        labels, sizes = zip(*in_threads(labels_of, self._folds), strict=True)
-        for discriminant, own in zip(self._discriminants, scores, strict=True):
-            discriminant.out_of_fold(labels, own)
-        return np.sum(sizes, axis=0)
+        return room.teach(posterior, self._counted)
 
-    def _probabilities(self, calibration: Calibration, scores: Floats, log_prior: Floats) -> Floats:
-        def rows_of(rows: Ints) -> Floats:
-            return calibration.probabilities(scores[:, rows[0] : rows[-1] + 1], log_prior, rows)
-
-        return whole(Streamed((len(self._all), len(log_prior)), rows_of))
-
-    def _make_blind(self, judges: Judges, steps: list[_Step]) -> None:
-        """Gives each judge its scores from a rerun of the self-training that knew nothing of it.
+    def _blind(self, judges: Judges, steps: list[_Step]) -> Judges:
+        """Each with its scores from a rerun of the self-training that knew nothing about it.
 
         Out of fold is not enough to calibrate on: a label shapes its neighbours' soft labels, and
         comes back through them a step later looking like a good prediction.
         """
-        state = self._state
-        scores = np.empty((len(self._discriminants), len(self._all), state.classes), np.float32)
-        for first in range(min(_RERUNS, len(self._folds))):
-            is_out = np.isin(self._all, np.concatenate(self._folds[first::_RERUNS]))
-            hidden = is_out & ~state.is_only_label
+        state, rerun_of = self._state, self._fold_of % _RERUNS
+        is_label, is_done = state.is_trusted[judges.rows], np.zeros(len(judges.rows), bool)
+        for rerun in range(rerun_of.max() + 1):
+            hidden = (rerun_of == rerun) & ~state.is_only_label
             trusted = np.where(hidden, NO_LABEL, state.trusted)
-            prior = whole(fit_labels(replace(state, trusted=trusted), trusted).probabilities)
+            prior = fit_labels(replace(state, trusted=trusted), trusted).probabilities
             for step in steps:
-                self._teach(prior, step.crowd, scores, hidden, hidden)
+                unseen = self._teach(self._room, prior, step.crowd, hidden).out_of_fold()
                 if step is not steps[-1]:
-                    prior = self._probabilities(step.calibration, scores, step.log_prior)
-            own = is_out[judges.rows]
-            judges.scores[:, own] = scores[:, judges.rows[own]]
+                    prior = unseen.prior(step.calibration, step.log_prior)
+            own = hidden[judges.rows]
+            judges.scores[:, own] = unseen.scores(judges.rows[own])
+            is_done |= own
+            if self._is_large and np.count_nonzero(is_done & is_label) >= _ENOUGH_BLIND_LABELS:
+                break
+        return judges.where(is_done)
+
+
+def _sample(state: State, allowed: Bools, size: int) -> Ints:
+    """Expert labels of every class, answered images, and others at random. It needs no seed, so
+    the same evidence gives the same labels."""
+    rows = np.flatnonzero(allowed)
+    if len(rows) <= size:
+        return rows
+    rows = np.random.default_rng(0).permutation(rows)
+    first = np.zeros(len(rows), bool)
+    first[evenly(state.trusted[rows], int(_TRUSTED_SHARE * size))] = True
+    is_answered = np.isin(rows, state.answers.votes.image) & ~first
+    first[np.flatnonzero(is_answered)[: int(_ANSWERED_SHARE * size)]] = True
+    return np.sort(rows[np.argsort(~first, kind="stable")[:size]])
