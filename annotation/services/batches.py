@@ -1,8 +1,9 @@
 """Writing many rows while people answer. SQLite has one write lock, which every answer needs."""
 
+import gc
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from itertools import chain, islice
 from typing import Any
 
@@ -26,13 +27,25 @@ def write(
     waiting, size, rested_at = iter(rows), FIRST_ROWS, 0.0
     while batch := list(islice(waiting, size)):
         time.sleep(max(0, rested_at - time.monotonic()))
-        with guard():
+        with uncollected(), guard():
             began = time.monotonic()
             save(batch)
         took = time.monotonic() - began
         rested_at = began + took + _REST * min(took, 2 * _SECONDS)
         change = min(1.5, max(0.7, _SECONDS / max(took, 1e-6)))
         size = min(MOST_ROWS, max(FIRST_ROWS, int(size * change)))
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """A full collection in a job that holds a million objects would keep the lock for 300 ms."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def each_part(

@@ -73,7 +73,8 @@ class Guesses:
             category, source = snapshot.set_aside[image], Label.Source.MODEL.value
             yield project, image, category, self._statuses[category], 1, source, "[]", None
         due = np.flatnonzero(is_due)
-        for frames in in_parts(due[np.argsort(self._confidence[due], kind="stable")], 1):
+        # Class by class, a batch changes the fewest pages of the table and its indexes.
+        for frames in in_parts(due[np.lexsort((self._confidence[due], self._category[due]))], 1):
             yield from self._rows(frames)
 
     def _rows(self, frames: Ints) -> Iterator[Row]:

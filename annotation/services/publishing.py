@@ -8,6 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from annotation.models import Budget
+from annotation.services.batches import uncollected
 from annotation.services.evidence import Snapshot
 from annotation.services.jobs import Run, Superseded
 
@@ -27,7 +28,7 @@ class Publisher:
     def alone(self) -> Iterator[None]:
         """No lease, answer or other publisher of the project comes in between."""
         self._check()
-        with self.run.publishing() if self.run else transaction.atomic():
+        with uncollected(), self.run.publishing() if self.run else transaction.atomic():
             Budget.objects.select_for_update().get(project=self.snapshot.project)
             self._check()
             yield
