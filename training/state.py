@@ -12,6 +12,7 @@ from training.head import Head
 from training.money import DEFAULT_ANSWER_PRICE, DEFAULT_EXPERT_PRICE
 from training.settings import Settings
 from training.space import Space
+from training.streaming import Likeliest, Table
 from training.twins import later_twins
 
 AGREE, DISAGREE, DONT_KNOW = 1, -1, 0
@@ -114,12 +115,13 @@ class State:
 @dataclass(frozen=True)
 class Beliefs:
     head: Head
-    probabilities: Floats  # (images, classes): what proposals and rivals are drawn from
-    prior: Floats  # the same shape: the classifier alone, for an image that it was not told about
+    probabilities: Table  # (images, classes): what proposals and rivals are drawn from
+    prior: Table  # the same shape: the classifier alone, for an image that it was not told about
     labels: Ints  # NO_LABEL for an outsider
     confidence: Floats
     outside: Floats  # the chance of being of none of the classes
     exemplars: Ints  # the labels that Group A and Group B may show, or NO_LABEL
+    likeliest: Likeliest  # by `probabilities`
 
 
 @dataclass(frozen=True)
