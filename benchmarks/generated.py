@@ -2,13 +2,15 @@
 
 import hashlib
 import uuid
+from pathlib import Path
 
 import numpy as np
 from django.db import connection, transaction
 from django.utils import timezone
 
 from annotation.models import Answer, Assignment, Category, Image, ImagePath, Question, Worker
-from annotation.services import batches, projects, verdicts
+from annotation.services import batches, files, projects, verdicts
+from annotation.storage import storage
 from training.arrays import chunks, unit_rows
 from training.features.store import FeatureStore, Rows
 from training.settings import FAST_BACKBONE
@@ -59,6 +61,16 @@ def store_features(cache, widths, digests, truth):
             own = rng.random((len(rows), turn.shape[1]), np.float32) - 0.5
             embeddings = unit_rows(points @ turn + own)
             store.add([digests[row] for row in rows], Rows(embeddings, whole, thumbnails))
+
+
+def add_pictures(content):
+    """Every image's rendition is a link to this one."""
+    (picture := Path(storage.path("stand-in"))).write_bytes(content)
+    for digest in Image.objects.values_list("sha256", flat=True).iterator():
+        link = Path(storage.path(files._name("renditions", digest)))
+        link.parent.mkdir(parents=True, exist_ok=True)
+        if not link.is_symlink():
+            link.symlink_to(picture)
 
 
 @transaction.atomic

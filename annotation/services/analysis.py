@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from django.conf import settings
 from django.utils import timezone
 
 from annotation.models import Analysis, Claim, Classifier, Project, Question
@@ -12,7 +11,7 @@ from annotation.services import (
     backbones,
     discovery,
     evidence,
-    files,
+    extraction,
     labels,
     likeness,
     outlines,
@@ -37,10 +36,7 @@ def analyse(run: Run) -> None:
     found: dict[str, Any] = {"taken_at": timezone.now(), "evidence": evidence.fingerprint(project)}
     found |= {"starters": [], "suspects": [], "duplicates": [], "clusters": []}
     if project.images.exists():
-        library = backbones.library(backbones.in_use(project))
-        if not library.complete(
-            likeness.digests(project), files.read_original, settings.POSER_DEVICE, run.carry_on
-        ):
+        if not extraction.complete(run):
             raise GivesWay
         run.report(0, 0)
         try:
@@ -48,7 +44,7 @@ def analyse(run: Run) -> None:
         except Outdated:
             raise GivesWay from None
         except LookupError:
-            if library.missing(likeness.digests(project)):
+            if backbones.library(backbones.in_use(project)).missing(likeness.digests(project)):
                 raise GivesWay from None  # more images came meanwhile
             raise
     with run.publishing():

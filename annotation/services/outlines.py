@@ -1,14 +1,16 @@
 """The job that draws outlines for planned questions, a little ahead of the workers."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 from typing import cast
 
 import numpy as np
 from django.conf import settings
+from django.db.models import Case, QuerySet, Value, When
 
 from annotation.models import Classifier, Image, Project, Question
-from annotation.services import backbones, files, queue, schedule
+from annotation.services import backbones, batches, files, queue, schedule
 from annotation.services.jobs import Run
 from training.arrays import chunks
 from training.explanations import explain, insecurity, separation
@@ -21,12 +23,18 @@ _RULES = {Project.Outline.SHARED.value: insecurity, Project.Outline.SEPARATING.v
 
 
 def draw_outlines(run: Run) -> None:
-    project = run.project
+    project, enough = run.project, schedule.enough_ready(run.project)
+    if project.outline not in _RULES:
+        batches.each_part(queue.planned(project), partial(_open, project), run.publishing)
+        return
     planned = queue.planned(project).select_related("image", "classifier")
-    for _, questions in groupby(planned[: schedule.READY_QUESTIONS], lambda each: each.classifier):
+    for _, questions in groupby(planned[:enough], lambda each: each.classifier):
         for batch in outlined(project, list(questions)):
-            _publish(run, batch)
-            if schedule.has_ready(project, schedule.READY_QUESTIONS) or run.should_give_way():
+            with run.publishing():
+                for question in batch:
+                    own = queue.planned(project).filter(pk=question.pk)
+                    _open(project, own, outline=question.outline)
+            if schedule.has_ready(project, enough) or run.should_give_way():
                 return
 
 
@@ -60,13 +68,8 @@ def outlined(project: Project, questions: list[Question]) -> Iterator[list[Quest
         yield batch
 
 
-def _publish(run: Run, questions: list[Question]) -> None:
-    with run.publishing():
-        for question in questions:
-            is_real = question.purpose == Question.Purpose.REAL
-            state = Question.State.OPEN if is_real else Question.State.TEMPLATE
-            queue.planned(run.project).filter(pk=question.pk).update(
-                outline=question.outline, state=state
-            )
-        preparing = Project.objects.filter(pk=run.project.pk, state=Project.State.PREPARING)
-        preparing.update(state=Project.State.RUNNING)
+def _open(project: Project, questions: QuerySet[Question], **fields: object) -> None:
+    is_real = When(purpose=Question.Purpose.REAL, then=Value(Question.State.OPEN))
+    questions.update(state=Case(is_real, default=Value(Question.State.TEMPLATE)), **fields)
+    preparing = Project.objects.filter(pk=project.pk, state=Project.State.PREPARING)
+    preparing.update(state=Project.State.RUNNING)

@@ -1,16 +1,13 @@
-"""The jobs that move a project on: its features, and each retrain with the round it plans."""
+"""The job that moves a project on: a retrain, with the round that it plans."""
 
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
 
-from django.conf import settings
-
 from annotation.models import Classifier, Job, Label, Project, Question, Round
 from annotation.services import (
     batches,
     evidence,
-    files,
     labels,
     queue,
     review,
@@ -29,14 +26,6 @@ logger = logging.getLogger(__name__)
 
 # Practice is outlined first, as it is asked first; gold after a few real questions.
 _FIRST_REAL_POSITION, _GOLD_POSITION = 3, 11
-
-
-def compute_features(run: Run) -> None:
-    """What is left when it gives way is found missing by the next retrain."""
-    snapshot = evidence.Snapshot(run.project)
-    snapshot.library.complete(
-        snapshot.digests, files.read_original, settings.POSER_DEVICE, run.carry_on
-    )
 
 
 def retrain(run: Run) -> None:

@@ -14,8 +14,9 @@ from annotation.services.detectors import pace
 from annotation.services.paid import supply
 from training.settings import BUDGET_SPENT
 
-# Outlines are drawn until this many questions are ready, and again when half are gone.
-READY_QUESTIONS, FEW_QUESTIONS = 200, 100
+FEW_QUESTIONS = 100
+# Some minutes' work, because nothing is outlined while a retrain has the worker.
+_READY_FOR_EACH = 20
 # A worker who has asked for work this lately may still take a question.
 _PRESENCE = timedelta(seconds=45)
 # Workers with nothing to do do not wait for the last quarter of a round to come back.
@@ -38,8 +39,11 @@ def advance(project: Project, *, someone_waits: bool = False) -> None:
             Budget.objects.select_for_update().get(project=project)
             if _is_due(project, someone_waits):
                 enqueue(project, Job.Kind.RETRAIN)
-    is_low = someone_waits or not has_ready(project, FEW_QUESTIONS)
-    if Job.Kind.OUTLINES not in working and is_low and queue.planned(project).exists():
+    if (
+        Job.Kind.OUTLINES not in working
+        and queue.planned(project).exists()
+        and (someone_waits or not has_ready(project, enough_ready(project) // 2))
+    ):
         enqueue(project, Job.Kind.OUTLINES)
 
 
@@ -72,6 +76,11 @@ def finish_if_done(project: Project) -> None:
             or due_attributes(project)
         ):
             idle.update(state=Project.State.FINISHED, reason=BUDGET_SPENT)
+
+
+def enough_ready(project: Project) -> int:
+    """Outlines are drawn until this many questions are ready, and again when half are gone."""
+    return max(2 * FEW_QUESTIONS, _READY_FOR_EACH * present_workers(project).count())
 
 
 def has_ready(project: Project, count: int) -> bool:
