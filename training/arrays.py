@@ -42,7 +42,7 @@ def members_of(labels: Ints, classes: int) -> list[Ints]:
     """Each class's rows, in order. A negative label is none."""
     rows = np.flatnonzero(labels >= 0)
     ends = np.cumsum(np.bincount(labels[rows], minlength=classes))
-    return np.split(rows[np.argsort(labels[rows], kind="stable")], ends)[:-1]
+    return [*np.split(rows[np.argsort(labels[rows], kind="stable")], ends)[:-1]]
 
 
 def evenly(labels: Ints, count: int) -> Ints:

@@ -21,7 +21,7 @@ class ConfusedPair(NamedTuple):
 
 def doubt(state: State, beliefs: Beliefs) -> Floats:
     """The wrong labels that an expert's label on each row is expected to mend."""
-    return state.sizes * np.maximum(1 - beliefs.confidence, 0)
+    return np.asarray(state.sizes * np.maximum(1 - beliefs.confidence, 0))
 
 
 def confused_pairs(state: State, classes: Ints, chances: Floats) -> list[ConfusedPair]:

@@ -29,6 +29,9 @@ class Likeliest(NamedTuple):
     classes: Ints
     chances: Floats
 
+    def at(self, index: Any) -> "Likeliest":
+        return Likeliest(self.classes[index], self.chances[index])
+
 
 @dataclass(frozen=True)
 class Streamed:
@@ -133,7 +136,7 @@ def likeliest(table: Table) -> Likeliest:
     best = np.sort(np.argpartition(table, -count, axis=1)[:, -count:], axis=1)
     chances = np.take_along_axis(table, best, axis=1)
     order = np.argsort(-chances, axis=1, kind="stable")
-    return Likeliest(*(np.take_along_axis(each, order, axis=1) for each in (best, chances)))
+    return Likeliest(np.take_along_axis(best, order, 1), np.take_along_axis(chances, order, 1))
 
 
 def chances_of(table: Table, classes: Ints) -> Floats:

@@ -24,7 +24,7 @@ class Calls(BaseThrottle):
         if (window := int(time.monotonic() // WINDOW_SECONDS)) != Calls._window:
             Calls._counts, Calls._window = Counter(), window
         who = ("worker", request.auth.worker.pk) if isinstance(request.auth, AtWork) else None
-        key = (type(self), who or request.user.pk or request.META["REMOTE_ADDR"])
+        key = (type(self), who or request.user.pk or request.META.get("REMOTE_ADDR"))
         Calls._counts[key] += 1
         return Calls._counts[key] <= self.most
 

@@ -99,6 +99,12 @@ class SimulationCommand(PoserCommand):
             split = split.with_outsiders(self.dataset.truth, self._options["outsiders"], seed)
         return Experiment(self._features, self.dataset.truth, split, seed)
 
+    def print_report(self, title: str, report: dict[str, Any]) -> None:
+        self.stdout.write(title)
+        for name, value in report.items():
+            if name != "by_round":
+                self.stdout.write(f"  {name.replace('_', ' '):<24} {shown(value)}")
+
     def print_table(self, rows: list[dict[str, Any]]) -> None:
         if not rows:
             return

@@ -59,7 +59,7 @@ def each_part(
 
 
 def insert(
-    model: type[Model], names: Sequence[str], rows: Sequence[Sequence[object]], conflict: str = ""
+    model: type[Model], names: Sequence[str], rows: Sequence[Sequence[Any]], conflict: str = ""
 ) -> None:
     """Values as the database takes them. `bulk_create` spends ten times as long in Python."""
     fields: list[Any] = [model._meta.get_field(name) for name in names]

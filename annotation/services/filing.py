@@ -92,7 +92,7 @@ class Filing:
         stored = images.all() if plan.fields or found else images.exclude(burst="")
         new = ({"sha256": each, "subject_sha256": each, **_UNSTATED} for each in plan.captures)
         for now in chain(stored.values(*names).iterator(), new):
-            digest = now["sha256"]
+            digest = str(now["sha256"])
             wanted = {**plan.fields.get(digest, {}), "burst": found.get(digest, "")}
             if changed := {name: value for name, value in wanted.items() if now[name] != value}:
                 changes[digest] = changed

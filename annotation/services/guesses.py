@@ -79,7 +79,7 @@ class Guesses:
 
     def _rows(self, frames: Ints) -> Iterator[Row]:
         rows, project = self._snapshot.groups.row_of[frames], self._snapshot.project.pk
-        classes, chances = (each[rows] for each in self._likeliest)
+        classes, chances = self._likeliest.at(rows)
         pairs = np.stack([self._ids[classes], chances], axis=2)
         as_json = f"[{', '.join(['[%d, %.3f]'] * classes.shape[1])}]"
         sources = Label.Source.MODEL.value, Label.Source.CROWD.value

@@ -105,7 +105,8 @@ def run(job_id: int, handlers: Mapping[str, Callable[[Run], object]]) -> None:
 def _leave_to_the_sweep(current: Run, cause: str) -> None:
     """It counts as a death, so the job is tried again a few times before it fails."""
     logger.error("%s was interrupted. %s", current.job, cause)
-    connection.close_if_unusable_or_obsolete()
+    if not connection.is_usable():
+        connection.close()
     with suppress(OperationalError, InterfaceError):
         current.row.update(error=cause)
 

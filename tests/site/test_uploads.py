@@ -7,10 +7,11 @@ import zipfile
 import pytest
 from django.conf import settings as site
 from django.core.files.storage import default_storage
+from django.db.models import F
 
 from annotation.models import Image, Job, Project
-from annotation.services import files, intake, projects
-from tests.site.conftest import Member, Person, poser, run_jobs
+from annotation.services import files, intake, projects, recovery
+from tests.site.conftest import Member, Person, poser, run_jobs, settle
 from tests.support import BACKBONE
 from training.features.library import Library
 
@@ -112,7 +113,13 @@ def test_a_full_disk_fails_the_import_and_not_the_project(owner, pictures, monke
 
     monkeypatch.setattr(files, "save_original", full)
 
-    assert "No space left" in owner.send("images", pictures)["error"]
+    batch = owner.send("images", pictures)["id"]
+    assert "The disk is full" in owner.get("jobs/")[0]["error"]
+    for _ in range(recovery.MOST_DEATHS):
+        Job.objects.update(heartbeat_at=F("heartbeat_at") - 2 * recovery.SILENCE)
+        settle()
+
+    assert "No space left" in owner.get(f"imports/{batch}/")["error"]
     assert owner.get("")["state"] == "draft"
 
 

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from rest_framework.test import APIClient
 
+from annotation.api import throttles
 from annotation.models import Answer, Assignment, Budget
 from annotation.services import files, pictures, recovery
 from tests.site.conftest import Person, poser
@@ -211,3 +212,19 @@ def test_only_the_owner_can_look_a_question_up(start, django_user_model):
     known = owner.get(url).json()
     assert {path.split("/")[0] for path in known["group_a"]} == {known["proposed_class"]}
     assert [path.split("/")[0] for path in known["group_b"]] == known["rival_classes"]
+
+
+def test_a_flood_is_refused_without_stopping_others_at_the_same_address(start, monkeypatch):
+    project = start()
+    flooder, neighbour = Person(project), Person(project)
+    monkeypatch.setattr(throttles, "WINDOW_SECONDS", 10**9)
+    monkeypatch.setattr(throttles.Calls, "most", 3)
+    monkeypatch.setattr(throttles.Joining, "most", 1)
+
+    calls = [flooder.client.post("/api/v1/work/next/") for _ in range(4)]
+    joining = {"invite": project.invite, "consent": True}
+    joins = [flooder.client.post("/api/v1/work/sessions/", joining) for _ in range(2)]
+
+    assert [each.status_code for each in calls + joins] == [200, 200, 200, 429, 201, 429]
+    assert int(calls[-1]["Retry-After"]) > 0
+    assert neighbour.screen()["state"] == "open"

@@ -15,8 +15,8 @@ from training.features import views
 from training.features.backbones import Backbone, load_backbone
 from training.features.memory import BatchLimit
 from training.features.pictures import DevicePictures, Pictures, PillowPictures, Slot, pack
-from training.features.prefetch import prefetched
 from training.features.store import FeatureStore, Rows
+from training.overlap import overlapped
 
 _SHARD_IMAGES = 128
 # Each call into torch waits for the GIL behind the decoding threads, so a GPU needs few of them.
@@ -87,7 +87,7 @@ def _embedded(
         return [_look_twice(backbone, pictures) for backbone in backbones]
 
     groups = chunks(keys, _SHEET_IMAGES if crops_itself else limit.size)
-    with closing(prefetched(decode, groups)) as decoded:
+    with closing(overlapped(decode, groups)) as decoded:
         for batch in _joined(decoded) if crops_itself else decoded:
             yield len(batch), limit.attempt(len(batch), partial(look, batch))
 

@@ -15,7 +15,7 @@ from torch.nn.functional import affine_grid, grid_sample
 from training.arrays import Floats, Ints, chunks
 from training.features import views
 from training.features.pictures import LUMA, as_tensor
-from training.features.prefetch import prefetched
+from training.overlap import overlapped
 
 BATCH = 16
 _AREA, _ASPECT, _TRIES = (0.4, 1), 4 / 3, 10
@@ -66,7 +66,7 @@ class Examples:
             for epoch in epochs
             for number, rows in enumerate(chunks(self._order(epoch), BATCH))
         )
-        return prefetched(prepare, steps)
+        return overlapped(prepare, steps)
 
     def _order(self, epoch: int) -> list[int]:
         return np.random.default_rng(epoch).permutation(len(self._labels)).tolist()

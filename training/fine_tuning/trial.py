@@ -12,7 +12,7 @@ from training.arrays import Bools
 from training.classifier import NO_LABEL
 from training.disk import write_whole
 from training.errors import PoserError
-from training.features.library import Features
+from training.features.library import Source
 from training.features.names import LESSON_FILE, WEIGHTS_FILE, BackboneName
 from training.space import Space
 from training.state import Beliefs, State, Strategy
@@ -52,7 +52,7 @@ class Trial:
     digests: Sequence[str]
     pretrained: Sequence[str]  # the state's backbones, less any from an earlier trial
     read: Callable[[str], bytes]
-    features_by: Callable[[list[str]], Features]  # the state's rows, through these backbones
+    features_by: Callable[[list[str]], Source]  # the state's rows, through these backbones
     device: str
 
     def run(

@@ -1,5 +1,6 @@
 """A comparison, drawn after the paper's Figures 6 to 9."""
 
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ def draw_comparison(comparison: dict[str, Any], file: Path) -> None:
     )
 
     for axes, measure in ((labels, "label_accuracy"), (test, "test_accuracy")):
-        for name, colour, marker in zip(STRATEGY_NAMES, _COLOURS, _MARKERS, strict=True):
+        for name, colour, marker in zip(STRATEGY_NAMES, cycle(_COLOURS), cycle(_MARKERS)):
             rows = [row for row in comparison["by_dollars"] if row["strategy"] == name]
             _line(axes, rows, "spent_usd", measure, label=name, color=colour, marker=marker)
         axes.set(xlabel="dollars spent beyond the seeds", title=_words(measure).capitalize())

@@ -47,7 +47,7 @@ class SelfTraining(Supervised):
     def believe(self, state: State) -> Beliefs:
         fit = fit_labels(state, state.trusted)
         for share in _PSEUDO_LABELLED_SHARES:
-            guesses, confidence = (each[:, 0] for each in likeliest(fit.probabilities))
+            guesses, confidence = likeliest(fit.probabilities).at(np.s_[:, 0])
             labels, guesses = state.trusted.copy(), np.where(state.is_trusted, NO_LABEL, guesses)
             for category, rows in enumerate(members_of(guesses, state.classes)):
                 labels[rows[np.argsort(-confidence[rows])[: round(share * len(rows))]]] = category

@@ -6,7 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandParser
 
-from annotation.management.simulation import SimulationCommand, shown
+from annotation.management.simulation import SimulationCommand
 from training.features.library import Features, Library
 from training.fine_tuning.trial import Trial
 from training.simulation.experiment import Experiment, Outcome, Setup
@@ -33,11 +33,8 @@ class Command(SimulationCommand):
         if options["json"]:
             self.print_json(report)
             return
-        self.stdout.write(f"{setup.strategy}, with the simulated '{setup.crowd}' crowd:")
-        by_round = report.pop("by_round")
-        for name, value in report.items():
-            self.stdout.write(f"  {name.replace('_', ' '):<19} {shown(value)}")
-        self.print_table([{name: row[name] for name in _BY_ROUND} for row in by_round])
+        self.print_report(f"{setup.strategy}, with the simulated '{setup.crowd}' crowd:", report)
+        self.print_table([{name: row[name] for name in _BY_ROUND} for row in report["by_round"]])
 
     def _fine_tune(
         self, experiment: Experiment, setup: Setup, outcome: Outcome, device: str

@@ -6,7 +6,7 @@ from django.core.management.base import CommandParser
 
 from annotation.management.base import add_device_option, add_json_option
 from annotation.management.options import add_backbone_option, whole_number
-from annotation.management.simulation import SimulationCommand, shown
+from annotation.management.simulation import SimulationCommand
 from annotation.services.reading.rows import plain_name, read_labels
 from training.detectors.library import PatchLibrary
 from training.detectors.settings import DEFAULT_RULE, RULES, Backbones, DetectorSettings
@@ -76,11 +76,9 @@ class Command(SimulationCommand):
         if options["json"]:
             self.print_json(report)
             return
-        self.stdout.write(f"{options['class']}, with the simulated '{options['crowd']}' crowd:")
-        by_round = report.pop("by_round")
-        for name, value in report.items():
-            self.stdout.write(f"  {name.replace('_', ' '):<24} {shown(value)}")
-        self.print_table(by_round)
+        title = f"{options['class']}, with the simulated '{options['crowd']}' crowd:"
+        self.print_report(title, report)
+        self.print_table(report["by_round"])
 
 
 def read_boxes(file: Path) -> list[detection.BoxRow]:

@@ -83,7 +83,7 @@ def _why_not_ask(state: State, posterior: Posterior) -> str:
 
 def _best_questions(state: State, posterior: Posterior) -> tuple[Ints, Floats]:
     """For each image: the class to propose, and the doubt that one answer should remove."""
-    candidates, chance = (each[:, :_CANDIDATE_CLASSES] for each in posterior.likeliest)
+    candidates, chance = posterior.likeliest.at(np.s_[:, :_CANDIDATE_CLASSES])
     rows, chance = np.arange(len(candidates))[:, None], chance.astype(float)
     pairs = rows * state.classes + candidates
 
