@@ -20,7 +20,8 @@ _writing = threading.RLock()
 
 
 def run(statement: str, *values: Any) -> list[Any]:
-    database = connections[DEFAULT_DB_ALIAS]
+    """Its values go in by `%s` alone: PostgreSQL keeps each distinct statement."""
+    database: Any = connections[DEFAULT_DB_ALIAS]
     adapted = [
         each.hex
         if isinstance(each, UUID)
@@ -30,6 +31,8 @@ def run(statement: str, *values: Any) -> list[Any]:
         for each in values
     ]
     with database.cursor() as cursor:
+        if database.vendor == "postgresql":
+            statement = database.prepared(statement)
         cursor.execute(statement, adapted)
         return list(cursor.fetchall()) if cursor.description else []
 

@@ -5,6 +5,7 @@ import uuid
 from pathlib import Path
 
 import numpy as np
+from django.conf import settings
 from django.db import connection, transaction
 from django.utils import timezone
 
@@ -19,12 +20,12 @@ SEEDS_PER_CLASS, DIMENSIONS, NOISE = 5, 128, 2.2
 SHARD_IMAGES = 128
 
 
-def make_project(name, cache, images, classes, widths=None):
+def make_project(name, cache, images, classes, widths=None, noise=NOISE):
     """Returns it with each image's true class. `widths` is of each backbone, by its name."""
     widths = widths or {FAST_BACKBONE: DIMENSIONS}
     truth = np.arange(images) % classes
     digests = [hashlib.sha256(f"{name} {each}".encode()).hexdigest() for each in range(images)]
-    store_features(cache, widths, digests, truth)
+    store_features(cache, widths, digests, truth, noise)
 
     with transaction.atomic():
         project = projects.get_or_create(name)
@@ -40,7 +41,7 @@ def make_project(name, cache, images, classes, widths=None):
     return project, {image: names[each].pk for image, each in zip(ids, truth.tolist(), strict=True)}
 
 
-def store_features(cache, widths, digests, truth):
+def store_features(cache, widths, digests, truth, noise):
     """Gaussian classes, which each backbone turns into its own width and adds noise to.
 
     Shards are as extraction leaves them: small, and in the order of the digests.
@@ -54,7 +55,7 @@ def store_features(cache, widths, digests, truth):
     turns = {store: turn.astype(np.float32) for store, turn in turns.items()}
     for rows in chunks(sorted(range(len(digests)), key=digests.__getitem__), SHARD_IMAGES):
         points = centres[truth[rows]]
-        points += NOISE * rng.standard_normal(points.shape, np.float32)
+        points += noise * rng.standard_normal(points.shape, np.float32)
         whole = np.tile([0, 0, 1, 1], (len(rows), 1))
         thumbnails = rng.random((len(rows), 256), np.float32)
         for store, turn in turns.items():
@@ -65,7 +66,7 @@ def store_features(cache, widths, digests, truth):
 
 def add_pictures(content):
     """Every image's rendition is a link to this one."""
-    (picture := Path(storage.path("stand-in"))).write_bytes(content)
+    (picture := settings.POSER_HOME / "stand-in").write_bytes(content)
     for digest in Image.objects.values_list("sha256", flat=True).iterator():
         link = Path(storage.path(files._name("renditions", digest)))
         link.parent.mkdir(parents=True, exist_ok=True)

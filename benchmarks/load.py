@@ -10,6 +10,7 @@ import argparse
 import asyncio
 import json
 import random
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -19,8 +20,9 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
+import psycopg2
 
-from benchmarks.serving import Poser
+from benchmarks.serving import CLASSES, Poser
 from tests.servers import Postgres
 
 _PICTURES = """
@@ -45,6 +47,11 @@ class Crowd:
     def __init__(self, site, options):
         self.site, self.options, self.is_retraining = site, options, False
         self.times, self.counts = defaultdict(list), Counter()
+        if url := site.environment["POSER_DATABASE_URL"]:
+            (database := psycopg2.connect(url)).autocommit = True
+        else:
+            database = sqlite3.connect(site.home / "poser.sqlite3")
+        self.database = database.cursor()
 
     async def run(self):
         code = [sys.executable, "-c", _RETRAIN]
@@ -80,9 +87,17 @@ class Crowd:
             due = max(due + self.options.pause, time.monotonic())
             await asyncio.sleep(due - time.monotonic())
             if held:
-                answer = random.choice(["agree", "disagree"])
+                answer = "agree" if self.believes(held[0]) else "disagree"
                 body = {"question": held[0]["id"], "answer": answer, "ms": 2000}
                 await self.call(line, "/api/v1/work/answers/", body, token)
+
+    def believes(self, question):
+        """Right nine times in ten, or the project would soon stop asking."""
+        self.database.execute(
+            f"SELECT (image_id - proposed_id) % {CLASSES} FROM annotation_question "
+            f"WHERE id = '{question['id'].replace('-', '')}'"
+        )
+        return (self.database.fetchall() == [(0,)]) == (random.random() < 0.9)
 
     @staticmethod
     def pictures_of(question):

@@ -23,13 +23,15 @@ from benchmarks.peers import LabelStudio, Turkle
 from tests.servers import Postgres
 from tests.support import Installation
 
+CLASSES = 100
 _GENERATE = """
 import django; django.setup()
 from django.conf import settings
 from annotation.services import installation, projects
 from benchmarks import generated
 installation.ensure_database()
-project, _ = generated.make_project("large", settings.POSER_FEATURES, {images}, {classes})
+# Hard enough that the questions do not run out.
+project, _ = generated.make_project("large", settings.POSER_FEATURES, {images}, {classes}, noise=3)
 projects.start(project, {{}}, {{}})
 """
 
@@ -61,12 +63,12 @@ class Client:
 
 
 class Poser(Installation):
-    def __init__(self, home, images, database, classes=100):
+    def __init__(self, home, images, database):
         super().__init__(
             home, POSER_DATABASE_URL=database or "", DJANGO_SETTINGS_MODULE="poser_site.settings"
         )
         if not home.exists():
-            code = _GENERATE.format(images=images, classes=classes)
+            code = _GENERATE.format(images=images, classes=CLASSES)
             subprocess.run([sys.executable, "-c", code], env=self.environment, check=True)
 
     def __enter__(self):

@@ -27,7 +27,7 @@ def record(
         is_new = _store(worker, question_id, value, ms, clicked)
     # While questions are plentiful, the sweep is soon enough.
     if is_new and not schedule.has_ready(worker.project, schedule.FEW_QUESTIONS):
-        schedule.advance(worker.project)
+        schedule.nudge(worker.project)
 
 
 def _store(

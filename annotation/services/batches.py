@@ -10,30 +10,41 @@ from typing import Any
 from django.db import connection, transaction
 from django.db.models import Model, QuerySet
 
+from annotation import sql
 from training.arrays import Item, chunks
 
 Guard = Callable[[], AbstractContextManager[Any]]
 
-FIRST_ROWS, MOST_ROWS = 50, 900
-_SECONDS = 0.02
-# For each second in a transaction. Waiting writers poll, so the lock must often be found free.
-_REST = 0.5
+FIRST_ROWS, MOST_ROWS = 25, 900
+# A transaction's seconds, and the rest after it as a multiple. Waiting writers poll, so the lock
+# must often be found free, and a crowd needs it for much of the time.
+_ALONE, _SHARING = (0.02, 0.5), (0.008, 2)
+_SHARES_FOR_SECONDS = 0.25
 
 
 def write(
     rows: Iterable[Item], save: Callable[[list[Item]], object], guard: Guard = transaction.atomic
 ) -> None:
     """Each batch is a transaction of `guard`'s, sized by how long the one before took."""
-    waiting, size, rested_at = iter(rows), FIRST_ROWS, 0.0
+    waiting, size, rested_at, shared_until = iter(rows), FIRST_ROWS, 0.0, 0.0
+    seen = _commits_by_others()
     while batch := list(islice(waiting, size)):
         time.sleep(max(0, rested_at - time.monotonic()))
         with uncollected(), guard():
             began = time.monotonic()
+            if seen != (seen := _commits_by_others()):
+                shared_until = began + _SHARES_FOR_SECONDS
             save(batch)
         took = time.monotonic() - began
-        rested_at = began + took + _REST * min(took, 2 * _SECONDS)
-        change = min(1.5, max(0.7, _SECONDS / max(took, 1e-6)))
+        seconds, rest = _SHARING if began < shared_until else _ALONE
+        rested_at = began + took + rest * min(took, 3 * seconds)
+        change = min(1.5, max(0.7, seconds / max(took, 1e-6)))
         size = min(MOST_ROWS, max(FIRST_ROWS, int(size * change)))
+
+
+def _commits_by_others() -> int | None:
+    """Changes when there was one. PostgreSQL queues its writers fairly without our help."""
+    return sql.run("PRAGMA data_version")[0][0] if connection.vendor == "sqlite" else None
 
 
 @contextmanager

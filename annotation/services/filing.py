@@ -3,30 +3,24 @@
 Each leaves the project in order, and a second run writes only what the first did not reach.
 """
 
-import gc
 import json
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.db import connection
 from django.db.models import Model
 
-from annotation import sql
 from annotation.models import Image, ImagePath, Project
-from annotation.services import bursts, facts, queue, seeds
+from annotation.services import batches, bursts, facts, queue, seeds
 from training.arrays import chunks
 from training.capture import Capture
 from training.errors import PoserError
 
-_ROWS_AT_ONCE = 200
-# SQLite has no queue for its lock: those who wait must find it free when they look again.
-_PAUSE_SECONDS = 0.01
 _UNSTATED = {"group": "", "burst": "", "experts_only": False, "box": None}
 _IMAGE_COLUMNS = ("sha256", "captured_at", "latitude", "longitude", "subject_sha256", *_UNSTATED)
 _PATH_COLUMNS = ("path", "image_id", "extra")
@@ -50,15 +44,10 @@ class Filing:
 
     def write(self, plan: Plan, expert: User | None) -> int:
         """Returns how many of the labels were corrections."""
-        # Or the collector would walk through the whole plan now and then, while others wait.
-        gc.freeze()
-        try:
-            with facts.taking_back_what_is_hidden(self.project):
-                self._write_images(plan)
-            self._write_extras(plan)
-            return self._write_labels(plan, expert)
-        finally:
-            gc.unfreeze()
+        with facts.taking_back_what_is_hidden(self.project):
+            self._write_images(plan)
+        batches.write(self._new_extras(plan), partial(self._save_paths, ["extra"]), self._turn)
+        return self._write_labels(plan, expert)
 
     def _write_images(self, plan: Plan) -> None:
         changes, paths_of = self._changes(plan), defaultdict(list)
@@ -68,21 +57,22 @@ class Filing:
         # that hides its group comes before the rest of it.
         order = sorted(paths_of.keys() | changes.keys())
         order.sort(key=lambda digest: not changes.get(digest, {}).get("experts_only"))
-        for digests in chunks(order, _ROWS_AT_ONCE):
+
+        def save(digests: list[str]) -> None:
             # Only what changes is written, so an edit that someone makes meanwhile stands.
             by_fields = defaultdict(list)
             for digest in digests:
                 changed = changes.get(digest, {})
                 by_fields[tuple(changed)].append(_row(digest, plan.captures.get(digest), changed))
-            with self._turn():
-                for names, rows in by_fields.items():
-                    self._upsert(Image, _IMAGE_COLUMNS, rows, names)
-                ids = self._image_ids(digests)
-                paths = [(x, ids[each], own) for each in digests for x, own in paths_of[each]]
-                self._upsert(ImagePath, _PATH_COLUMNS, paths, ())
-                if any(by_fields):
-                    queue.note_change(self.project)
-                    queue.start_over(self.project)
+            for names, rows in by_fields.items():
+                self._upsert(Image, _IMAGE_COLUMNS, rows, names)
+            ids = self._image_ids(digests)
+            self._save_paths((), [(x, ids[d], own) for d in digests for x, own in paths_of[d]])
+            if any(by_fields):
+                queue.note_change(self.project)
+                queue.start_over(self.project)
+
+        batches.write(order, save, self._turn)
 
     def _changes(self, plan: Plan) -> dict[str, dict[str, Any]]:
         """The fields that are to differ from what each image has, or would have if it is new."""
@@ -108,44 +98,41 @@ class Filing:
         new = ((path, times.get(digest, ""), digest) for path, digest in plan.paths.items())
         return bursts.find(chain(stored, new), self.project.burst_gap)
 
-    def _write_extras(self, plan: Plan) -> None:
-        for paths in chunks([x for x in plan.extras if x not in plan.paths], _ROWS_AT_ONCE):
+    def _new_extras(self, plan: Plan) -> Iterator[tuple[str, int, str]]:
+        for paths in chunks([x for x in plan.extras if x not in plan.paths], batches.MOST_ROWS):
             stored = self.project.paths.filter(path__in=paths).values_list(*_PATH_COLUMNS)
-            if rows := [
-                (path, image, json.dumps(extra | plan.extras[path]))
-                for path, image, extra in stored
-                if not plan.extras[path].items() <= extra.items()
-            ]:
-                with self._turn():
-                    self._upsert(ImagePath, _PATH_COLUMNS, rows, ["extra"])
+            for path, image, extra in stored:
+                if not plan.extras[path].items() <= extra.items():
+                    yield path, image, json.dumps(extra | plan.extras[path])
 
     def _write_labels(self, plan: Plan, expert: User | None) -> int:
-        for names in chunks(list(dict.fromkeys(plan.labels.values())), _ROWS_AT_ONCE):
-            with self._turn():
-                seeds.named(self.project, names)
-        corrected = 0
-        for digests in chunks(list(plan.labels), _ROWS_AT_ONCE):
+        corrected = []
+
+        def save(digests: list[str]) -> None:
             ids = self._image_ids(digests)
-            with self._turn():
-                chosen = {ids[each]: plan.labels[each] for each in digests}
-                corrected += seeds.give(self.project, chosen, expert)
-        return corrected
+            chosen = {ids[each]: plan.labels[each] for each in digests}
+            corrected.append(seeds.give(self.project, chosen, expert))
+
+        names = dict.fromkeys(plan.labels.values())
+        batches.write(names, partial(seeds.named, self.project), self._turn)
+        batches.write(plan.labels, save, self._turn)
+        return sum(corrected)
+
+    def _save_paths(self, changed: Sequence[str], rows: list[Any]) -> None:
+        self._upsert(ImagePath, _PATH_COLUMNS, rows, changed)
 
     def _upsert(
         self, model: type[Model], columns: Sequence[str], rows: list[Any], changed: Sequence[str]
     ) -> None:
-        """The first column is the key. The ORM would hold the lock several times as long."""
-        names = ", ".join(f'"{name}"' for name in columns)
+        """The first column is the key."""
         updates = ", ".join(f'"{name}" = excluded."{name}"' for name in changed)
-        for some in chunks(rows, _ROWS_AT_ONCE):
-            with connection.cursor() as cursor:
-                cursor.execute(
-                    f"INSERT INTO {model._meta.db_table} (project_id, {names}) "
-                    f"VALUES {sql.marks(some, f'(%s, {sql.marks(columns)})')} "
-                    f"ON CONFLICT (project_id, {columns[0]}) "
-                    + (f"DO UPDATE SET {updates}" if changed else "DO NOTHING"),
-                    [value for row in some for value in (self.project.pk, *row)],
-                )
+        action = f"UPDATE SET {updates}" if changed else "NOTHING"
+        batches.insert(
+            model,
+            ["project", *columns],
+            [(self.project.pk, *row) for row in rows],
+            f"ON CONFLICT (project_id, {columns[0]}) DO {action}",
+        )
 
     def _image_ids(self, digests: Sequence[str]) -> dict[str, int]:
         return dict(self.project.images.filter(sha256__in=digests).values_list("sha256", "pk"))
@@ -157,7 +144,6 @@ class Filing:
             if not living.filter(pk=self.project.pk).exists():
                 raise PoserError(f"'{self.project}' was deleted meanwhile.")
             yield
-        time.sleep(_PAUSE_SECONDS)
 
 
 def _row(digest: str, capture: Capture | None, changed: Mapping[str, Any]) -> tuple[object, ...]:

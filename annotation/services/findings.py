@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
+from django.db import connection
 
-from annotation.models import Belief, Worker
+from annotation.models import Belief
 from annotation.services import batches, evidence
 from annotation.services.publishing import Publisher
 from training import inspection
@@ -30,11 +31,15 @@ def record(publisher: Publisher, beliefs: Beliefs) -> None:
     _record_progress(publisher, beliefs)
     _record_beliefs(publisher, beliefs)
     rates = inspection.worker_rates(publisher.snapshot.state, beliefs)
-    batches.write(
-        (Worker(pk=who, false_alarm_rate=low, hit_rate=high) for who, (low, high) in rates.items()),
-        lambda some: Worker.objects.bulk_update(some, ["false_alarm_rate", "hit_rate"]),
-        publisher.alone,
-    )
+    batches.write(rates.items(), _save_rates, publisher.alone)
+
+
+def _save_rates(rates: list[tuple[int, tuple[float, float]]]) -> None:
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            "UPDATE annotation_worker SET false_alarm_rate = %s, hit_rate = %s WHERE id = %s",
+            [(float(low), float(high), int(who)) for who, (low, high) in rates],
+        )
 
 
 def _record_progress(publisher: Publisher, beliefs: Beliefs) -> None:

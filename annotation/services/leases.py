@@ -34,7 +34,7 @@ def next_questions(worker: Worker, visit: Visit | None = None) -> list[Question]
     if visit:
         visits.note_progress(visit, has_questions=bool(held))
     if not (held or worker.is_excluded or (visit and (visit.ended_at or visit.is_over))):
-        schedule.advance(worker.project, someone_waits=True)
+        schedule.nudge(worker.project, someone_waits=True)
     return held
 
 

@@ -1,5 +1,7 @@
 """Which job a project needs now. Safe to ask at any time, and as often as anyone likes."""
 
+import threading
+from collections import defaultdict
 from datetime import timedelta
 
 from celery import current_app
@@ -21,6 +23,7 @@ _READY_FOR_EACH = 20
 _PRESENCE = timedelta(seconds=45)
 # Workers with nothing to do do not wait for the last quarter of a round to come back.
 _STRAGGLERS = 0.25
+_looking: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
 
 
 def advance(project: Project, *, someone_waits: bool = False) -> None:
@@ -45,6 +48,15 @@ def advance(project: Project, *, someone_waits: bool = False) -> None:
         and (someone_waits or not has_ready(project, enough_ready(project) // 2))
     ):
         enqueue(project, Job.Kind.OUTLINES)
+
+
+def nudge(project: Project, *, someone_waits: bool = False) -> None:
+    """From a worker's request. Of a crowd that comes at once, one looks and the rest go on."""
+    if (looking := _looking[project.pk]).acquire(blocking=False):
+        try:
+            advance(project, someone_waits=someone_waits)
+        finally:
+            looking.release()
 
 
 def due_attributes(project: Project) -> list[Attribute]:

@@ -23,3 +23,18 @@ class DatabaseWrapper(base.DatabaseWrapper):
             except BaseException:
                 self.close()  # `atomic` has not begun, so nothing else would end this transaction
                 raise
+
+    def init_connection_state(self) -> None:
+        super().init_connection_state()
+        self._prepared: dict[str, str] = {}
+
+    def prepared(self, statement: str) -> str:
+        """One that does the same. Planning these short statements costs more than running them."""
+        if statement not in self._prepared:
+            name, (first, *rest) = f"poser_{len(self._prepared)}", statement.split("%s")
+            numbered = "".join(f"${place}{text}" for place, text in enumerate(rest, 1))
+            with self.cursor() as cursor:
+                cursor.execute(f"PREPARE {name} AS {first}{numbered}")
+            values = f"({', '.join(['%s'] * len(rest))})" if rest else ""
+            self._prepared[statement] = f"EXECUTE {name}{values}"
+        return self._prepared[statement]
