@@ -49,7 +49,7 @@ class Site:
                 ) from None
         elif not settings.POSER_IS_SPREAD:
             raise PoserError("--role needs a broker that all roles share: set POSER_BROKER_URL.")
-        server = web.listen(**self._address) if "web" in self._roles else None
+        serve = web.listen(**self._address) if "web" in self._roles else None
         if self._is_whole:
             recovery.resume_after_restart()
         if not settings.POSER_IS_SPREAD:
@@ -62,8 +62,8 @@ class Site:
             if ending == signal.SIGINT or signal.getsignal(ending) != signal.SIG_IGN:
                 signal.signal(ending, self._end)
         self._children = {role: self._spawn(role) for role in ROLES if role in self._roles}
-        if server:
-            threading.Thread(target=server.run, daemon=True).start()
+        if serve:
+            threading.Thread(target=serve, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -1,20 +1,30 @@
 """The web server."""
 
+import sys
+import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 import waitress
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
+from waitress import wasyncore
 
 from annotation.services import installation
 from poser_site.address import checked_url, resolve_address
 from training.errors import PoserError
 
+_OPEN_FILES, _FEW_CONNECTIONS = 8192, 50
+_REST, _LONGEST_REST = 4, 0.01
 
-def listen(host: str, port: int, public_url: str | None, dashboard_url: str | None) -> Any:
-    """Returns a server that is ready to `run`."""
+
+def listen(
+    host: str, port: int, public_url: str | None, dashboard_url: str | None
+) -> Callable[[], None]:
+    """Returns a function that serves for ever."""
+    sockets: dict[int, Any] = {}
     given = [checked_url(each) for each in (public_url, dashboard_url) if each]
     behind_tls = {urlsplit(each).netloc for each in given if each.startswith("https")}
     site = get_wsgi_application()
@@ -28,11 +38,11 @@ def listen(host: str, port: int, public_url: str | None, dashboard_url: str | No
     try:
         server = waitress.create_server(
             application,
+            sockets,
             host=host,
             port=port,
             threads=8,
-            connection_limit=2000,
-            asyncore_use_poll=True,
+            connection_limit=_most_connections(),
             max_request_body_size=settings.POSER_REQUEST_BYTES,
             ident="Poser",
             **_proxy_options(),
@@ -50,7 +60,29 @@ def listen(host: str, port: int, public_url: str | None, dashboard_url: str | No
     is_secure = address.dashboard_url.startswith("https")
     settings.SESSION_COOKIE_SECURE = settings.CSRF_COOKIE_SECURE = is_secure
     installation.remember_site_url(address.url, address.dashboard_url)
-    return server
+    return partial(_watch, sockets)
+
+
+def _watch(sockets: dict[int, Any]) -> None:
+    """Waitress's loop, with rests. It goes through every connection at every event, and with
+    hundreds of browsers would leave the threads that answer them little time."""
+    while True:
+        began = time.thread_time()
+        wasyncore.loop(timeout=1, use_poll=True, map=sockets, count=1)
+        if len(sockets) > _FEW_CONNECTIONS:
+            time.sleep(min(_REST * (time.thread_time() - began), _LONGEST_REST))
+
+
+def _most_connections() -> int:
+    """A browser opens six. Past the limit on open files, the database could not be opened."""
+    if sys.platform == "win32":
+        return 500
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    files = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, files), hard))
+    return files // 2
 
 
 def _proxy_options() -> dict[str, Any]:
