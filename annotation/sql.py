@@ -33,8 +33,26 @@ def run(statement: str, *values: Any) -> list[Any]:
     with database.cursor() as cursor:
         if database.vendor == "postgresql":
             statement = database.prepared(statement)
+            if database.unsent is not None:
+                database.unsent.append(cursor.mogrify(statement, adapted))
+                return []
         cursor.execute(statement, adapted)
         return list(cursor.fetchall()) if cursor.description else []
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """For writes by `run` alone. One trip to PostgreSQL frees the budget's lock sooner."""
+    database: Any = connections[DEFAULT_DB_ALIAS]
+    unsent: list[bytes] = []
+    database.unsent = unsent
+    try:
+        yield
+    finally:
+        database.unsent = None
+    if unsent:
+        with database.cursor() as cursor:
+            cursor.execute(b";".join(unsent).decode())
 
 
 def select(model: type[M], rest: str, *values: Any) -> list[M]:

@@ -51,25 +51,25 @@ def _store(
     if state == Assignment.State.ANSWERED:
         return False
     checks = _checks(question, value, clicked)
-    if state == Assignment.State.HELD:
-        leases.book(project, reserved=-cost, spent=cost)
-    else:  # late: whoever has the question now need not answer it
+    reserved = cost if state == Assignment.State.HELD else 0
+    if state != Assignment.State.HELD:  # late: whoever has the question now need not answer it
         leases.release(project, Assignment.objects.filter(question_id=question_id))
         budget = leases.locked_budget(project)
         if budget.limit is not None and budget.reserved + budget.spent + cost > budget.limit:
             cost = 0  # its money has gone to another: kept, but never past the budget
-        leases.book(project, reserved=0, spent=cost)
-    sql.run(move_on, Assignment.State.ANSWERED.value, assignment)
-    sql.run(
-        "INSERT INTO annotation_answer (project_id, assignment_id, value, clicked, ms, cost, "
-        "created_at) VALUES (%s, %s, %s, %s, %s, %s, %s)",
-        *(project.pk, assignment, str(value), None if clicked is None else json.dumps(clicked)),
-        *(ms, cost, timezone.now()),
-    )
-    sql.run("UPDATE annotation_question SET state = 'answered' WHERE id = %s", question_id)
+    with sql.together():
+        leases.book(project, reserved=-reserved, spent=cost)
+        sql.run(move_on, Assignment.State.ANSWERED.value, assignment)
+        sql.run(
+            "INSERT INTO annotation_answer (project_id, assignment_id, value, clicked, ms, cost, "
+            "created_at) VALUES (%s, %s, %s, %s, %s, %s, %s)",
+            *(project.pk, assignment, str(value), None if clicked is None else json.dumps(clicked)),
+            *(ms, cost, timezone.now()),
+        )
+        sql.run("UPDATE annotation_question SET state = 'answered' WHERE id = %s", question_id)
+        _count(worker, value, ms, checks)
     if value == Answer.Value.IDK and question.grid:
         pace.pass_on(question, question.grid)
-    _count(worker, value, ms, checks)
     return True
 
 

@@ -27,24 +27,26 @@ def write(
 ) -> None:
     """Each batch is a transaction of `guard`'s, sized by how long the one before took."""
     waiting, size, rested_at, shared_until = iter(rows), FIRST_ROWS, 0.0, 0.0
-    seen = _commits_by_others()
+    seen = _commits()
     while batch := list(islice(waiting, size)):
         time.sleep(max(0, rested_at - time.monotonic()))
         with uncollected(), guard():
             began = time.monotonic()
-            if seen != (seen := _commits_by_others()):
+            if _commits() != seen:
                 shared_until = began + _SHARES_FOR_SECONDS
             save(batch)
-        took = time.monotonic() - began
+        took, seen = time.monotonic() - began, _commits()
         seconds, rest = _SHARING if began < shared_until else _ALONE
         rested_at = began + took + rest * min(took, 3 * seconds)
         change = min(1.5, max(0.7, seconds / max(took, 1e-6)))
         size = min(MOST_ROWS, max(FIRST_ROWS, int(size * change)))
 
 
-def _commits_by_others() -> int | None:
-    """Changes when there was one. PostgreSQL queues its writers fairly without our help."""
-    return sql.run("PRAGMA data_version")[0][0] if connection.vendor == "sqlite" else None
+def _commits() -> int:
+    """A count that goes up when another connection writes."""
+    if connection.vendor == "sqlite":
+        return int(sql.run("PRAGMA data_version")[0][0])
+    return int(sql.run("SELECT pg_snapshot_xmax(pg_current_snapshot())")[0][0])
 
 
 @contextmanager

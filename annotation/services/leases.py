@@ -78,6 +78,7 @@ def _renewed(worker: Worker, visit: Visit | None) -> list[Question]:
     return [sql.instance(Question, row) for row in rows]
 
 
+@sql.together()
 def _lease(worker: Worker, visit: Visit | None, questions: list[Question], price: int) -> None:
     terms = (worker.pk, visit and visit.pk, price, lease_end())
     rows = [(q.pk, q.image_id, q.proposed_id, q.grid_id, *terms) for q in questions]

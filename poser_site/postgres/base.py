@@ -13,6 +13,7 @@ _TURN = int.from_bytes(b"poser")
 
 class DatabaseWrapper(base.DatabaseWrapper):
     takes_turns = True
+    unsent: list[bytes] | None = None
 
     def set_autocommit(self, autocommit: bool, *args: Any, **options: Any) -> None:
         super().set_autocommit(autocommit, *args, **options)
