@@ -5,7 +5,7 @@ Every statement must run on both SQLite and PostgreSQL.
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cache
 from typing import Any, TypeVar
@@ -15,7 +15,8 @@ from django.db import DEFAULT_DB_ALIAS, connections, transaction
 from django.db.models import Model
 
 M = TypeVar("M", bound=Model)
-# SQLite makes a waiting writer sleep for ever longer; behind this lock, it goes as soon as it can.
+# Workers' writes queue best here: SQLite makes a waiting one sleep for ever longer, and on
+# PostgreSQL each would be a process that competes with the one that it waits for.
 _writing = threading.RLock()
 
 
@@ -89,7 +90,7 @@ def locking(how: str = "") -> str:
 def own_locks() -> Iterator[None]:
     """A transaction that locks the rows that it needs, so on PostgreSQL it waits for no turn."""
     database: Any = connections[DEFAULT_DB_ALIAS]
-    with _writing if database.vendor == "sqlite" else nullcontext():
+    with _writing:
         database.takes_turns = False
         try:
             with transaction.atomic():
