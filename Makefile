@@ -13,8 +13,9 @@ install: .venv/installed
 demo: install
 	exec $(BIN)/poser demo $(ARGS)
 
+# More processes than cores, and the slow files first: the served sites mostly wait.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # The tests that use a database in their own process, again on PostgreSQL.
 test-postgres: install

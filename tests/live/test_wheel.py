@@ -6,12 +6,12 @@ from pathlib import Path
 
 import requests
 
-from tests.support import Installation
+from tests.support import Installation, ScriptedWorker, read_csv
 
 CHECKOUT = Path(__file__).parents[2]
 
 
-def test_the_installed_wheel_serves_its_pages_outside_the_checkout(tmp_path, moths):
+def test_the_installed_wheel_runs_the_main_job_outside_the_checkout(tmp_path, moths):
     subprocess.run(
         [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, CHECKOUT],
         check=True,
@@ -38,9 +38,13 @@ def test_the_installed_wheel_serves_its_pages_outside_the_checkout(tmp_path, mot
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
 
     with Installation(tmp_path / "home", [python.with_name("poser")]) as installed:
-        invite = installed.begin("moths", moths)
+        invite = installed.begin("moths", moths, "--budget", "0.05")
         installed.serve()
 
         assert "Group A" in requests.get(f"{installed.url}/join/{invite}/").text
         assert requests.get(f"{installed.url}/static/work/main.js").ok
         assert requests.get(f"{installed.url}/static/admin/css/base.css").ok
+        assert "<h1" in requests.get(installed.sign_in_link()).text
+        ScriptedWorker(installed.url, invite, installed.run("token").stdout.strip()).work()
+        installed.run("export", "moths", "--output", tmp_path / "labels.csv")
+        assert "crowd" in {row["source"] for row in read_csv(tmp_path / "labels.csv")}

@@ -53,6 +53,8 @@ def draft(moths):
 @pytest.fixture
 def start(draft):
     def started(*options, strategy="ssl-hf"):
+        # It asks about every image, and outlining them would be most of a test's time.
+        options = ("--outline", "none", *options) if strategy == "ssl-hf" else options
         poser("start", "moths", "--backbone", BACKBONE, "--strategy", strategy, *options)
         run_jobs()
         draft.refresh_from_db()

@@ -2,22 +2,25 @@
 
 import gzip
 import sqlite3
+import zipfile
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
-from tests.support import Installation
+from tests.site.write_release import RELEASES
+from tests.support import Installation, read_csv
 
-RELEASES = sorted((Path(__file__).parent / "releases").iterdir())
 
-
-@pytest.mark.parametrize("release", RELEASES, ids=lambda each: each.name)
-def test_its_database_migrates_and_exports_the_same_labels(release, tmp_path):
-    (tmp_path / "home").mkdir()
-    with closing(sqlite3.connect(tmp_path / "home" / "poser.sqlite3")) as database:
+def opened(release, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    with closing(sqlite3.connect(home / "poser.sqlite3")) as database:
         database.executescript(gzip.decompress((release / "database.sql.gz").read_bytes()).decode())
-    site = Installation(tmp_path / "home")
+    return Installation(home)
+
+
+@pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda each: each.name)
+def test_its_database_migrates_and_exports_the_same_labels(release, tmp_path):
+    site = opened(release, tmp_path)
 
     site.run("export", "moths", "--output", tmp_path / "labels.csv")
 
@@ -30,3 +33,18 @@ def test_its_database_migrates_and_exports_the_same_labels(release, tmp_path):
     ((answers, gold, gold_right),) = site.sql(tallies)
     assert answers == site.json("status", "moths")["answers"]
     assert gold == gold_right > 0
+
+
+@pytest.mark.parametrize("files", sorted(RELEASES.glob("*/files.zip")), ids=lambda x: x.parent.name)
+def test_its_images_and_classifier_still_open(files, tmp_path):
+    site = opened(files.parent, tmp_path)
+    zipfile.ZipFile(files).extractall(site.home)
+    labels = {row["path"]: row["label"] for row in read_csv(files.parent / "labels.csv")}
+
+    site.run("export", "moths", "--format", "folders", "--output", tmp_path / "moths.zip")
+    site.run("predict", "moths", tmp_path / "moths.zip", "--output", tmp_path / "new.csv")
+
+    predicted = read_csv(tmp_path / "new.csv")
+    assert len(predicted) == sum(map(bool, labels.values()))
+    as_exported = [row["label"] in row["path"].split("/")[:-1] for row in predicted]
+    assert sum(as_exported) > 0.7 * len(predicted)
