@@ -2,7 +2,7 @@ import pytest
 from django.core.management import CommandError
 
 from annotation.models import Image, Project, Verdict
-from annotation.services import files, filing
+from annotation.services import batches, files
 from tests.files.conftest import labels, paths, picture, written
 from tests.site.conftest import poser
 from training import decoding
@@ -13,7 +13,8 @@ NAMES = [f"{number:02}.png" for number in range(12)]
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     """Twelve images, written in several transactions."""
-    monkeypatch.setattr(filing, "_ROWS_AT_ONCE", 5)
+    monkeypatch.setattr(batches, "FIRST_ROWS", 5)
+    monkeypatch.setattr(batches, "MOST_ROWS", 5)
     folder = written(tmp_path / "photos", {x: picture(number) for number, x in enumerate(NAMES)})
     rows = [f"{x},class {x[1]},{x[0]},{'yes' * (x == NAMES[-1])},here,,,," for x in NAMES]
 
@@ -49,11 +50,12 @@ def test_what_was_stored_before_an_interruption_is_not_decoded_again(run, monkey
     assert len(decoded) == 4
 
 
-@pytest.mark.parametrize("transactions", range(1, 8))
+@pytest.mark.parametrize("transactions", range(8))
 def test_an_import_that_stops_after_any_transaction_is_sound_and_resumes(
     run, monkeypatch, transactions
 ):
-    watch(monkeypatch, filing.time, "sleep", interrupt_at=transactions)
+    # A rest comes before each transaction.
+    watch(monkeypatch, batches.time, "sleep", interrupt_at=transactions + 1)
     with pytest.raises(KeyboardInterrupt):
         run()
     project = Project.objects.get()
