@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.util import find_spec
@@ -44,7 +44,7 @@ def header(content: bytes) -> ImageFile.ImageFile:
     """Opened, with no pixel decoded yet."""
     with reasons():
         try:
-            return Image.open(io.BytesIO(content), formats=_formats())
+            return _with_deep_planes(Image.open(io.BytesIO(content), formats=_formats()))
         except UnidentifiedImageError:
             check_signature(content)
             raise OSError("it is cut short, or of a kind that its format seldom has") from None
@@ -98,7 +98,7 @@ def rgb(stored: ImageFile.ImageFile, content: bytes) -> Image.Image:
 def has_deep_colour(stored: ImageFile.ImageFile) -> bool:
     """16 bits a channel, of which Pillow keeps the high byte. Ask before it is loaded."""
     return bool(stored.tile) and _layout(stored.tile[0].args).startswith(
-        ("RGB;16", "RGBA;16", "RGBX;16")
+        ("RGB;16", "RGBA;16", "RGBX;16", "R;16")
     )
 
 
@@ -137,7 +137,7 @@ def _eight_bits(image: Image.Image) -> Image.Image:
 
 def _scaled(values: Floats) -> Image.Image:
     """By the peak, since cameras seldom fill 16 bits. In place, since scans are large."""
-    np.nan_to_num(values, copy=False).clip(min=0, out=values)
+    np.nan_to_num(values, copy=False, posinf=0).clip(min=0, out=values)
     values *= 255 / (values.max() or 1)
     return Image.fromarray(values.round(out=values).astype(np.uint8)).convert("RGB")
 
@@ -145,13 +145,24 @@ def _scaled(values: Floats) -> Image.Image:
 def _low_bytes(content: bytes) -> Floats:
     """Told that the bytes come in the other order, Pillow keeps the half that it drops."""
     stored = header(content)
-    layout = _layout(stored.tile[0].args)
-    other = layout[:-4] + _OTHER_BYTE[layout[-4:]]
-    stored.tile = [
-        tile._replace(args=(other, *tile.args[1:]) if isinstance(tile.args, tuple) else other)
-        for tile in stored.tile
-    ]
+    _change_layouts(stored, lambda layout: layout[:-4] + _OTHER_BYTE[layout[-4:]])
     return np.asarray(stored)[..., :3]
+
+
+def _with_deep_planes(stored: ImageFile.ImageFile) -> ImageFile.ImageFile:
+    """Pillow takes the planes of an uncompressed TIFF for 8 bits, and makes noise of 16."""
+    tags = getattr(stored, "tag_v2", None)
+    if tags and 16 in tags.get(Base.BitsPerSample, ()) and _layout(stored.tile[0].args) == "R":
+        depth = ";16L" if tags.prefix == b"II" else ";16B"
+        _change_layouts(stored, lambda layout: layout + depth)
+    return stored
+
+
+def _change_layouts(stored: ImageFile.ImageFile, change: Callable[[str], str]) -> None:
+    for at, tile in enumerate(stored.tile):
+        new = change(_layout(tile.args))
+        arguments = (new, *tile.args[1:]) if isinstance(tile.args, tuple) else new
+        stored.tile[at] = tile._replace(args=arguments)
 
 
 def _layout(arguments: object) -> str:

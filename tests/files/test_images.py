@@ -73,6 +73,21 @@ def deep_tiff(values, order, *, deflate):
     return start + b"".join(entries) + bytes(4) + body
 
 
+def planar_tiff(values, order):
+    """One colour after another, as microscopes store their channels."""
+    height, width, _ = values.shape
+    lists_at, size = 8 + 2 + 10 * 12 + 4, 2 * height * width
+    tags = {256: width, 257: height, 258: 16, 259: 1, 262: 2, 277: 3, 278: height, 284: 2}
+    entries = {tag: struct.pack(f"{order}HHIHH", tag, 3, 1, x, 0) for tag, x in tags.items()}
+    for tag, at in ((273, lists_at), (279, lists_at + 12)):
+        entries[tag] = struct.pack(f"{order}HHII", tag, 4, 3, at)
+    start = struct.pack(f"{order}2sHIH", b"II" if order == "<" else b"MM", 42, 8, len(entries))
+    offsets = (lists_at + 24 + plane * size for plane in range(3))
+    lists = struct.pack(f"{order}6I", *offsets, *[size] * 3)
+    body = values.transpose(2, 0, 1).astype(f"{order}u2").tobytes()
+    return start + b"".join(entries[tag] for tag in sorted(entries)) + bytes(4) + lists + body
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_model_the_page_and_the_boxes_agree_on_which_way_is_up(door, kind):
     contents = {f"{orientation}.img": turned(kind, orientation) for orientation in STORED}
@@ -153,6 +168,23 @@ def test_sixteen_bits_are_scaled_however_many_the_sensor_fills(door, peak):
         exported = Image.open(io.BytesIO(plain_copy(content, keep_position=False)[0]))
         for image in (views.decode(content), exported):
             assert np.asarray(image)[0, :, 1] == pytest.approx(np.arange(52) * 5, abs=1), path
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("peak", [255, 4095, 65535])
+def test_sixteen_bit_colour_in_separate_planes(order, peak):
+    scene = np.array([[(255, 0, 51), (0, 102, 204)], [(153, 255, 0), (51, 51, 51)]])
+    content = planar_tiff((scene / 255 * peak).round(), order)
+
+    exported = Image.open(io.BytesIO(plain_copy(content, keep_position=False)[0]))
+    for image in (open_image(content, 100), exported):
+        assert np.asarray(image).tolist() == scene.tolist()
+
+
+def test_one_infinite_pixel_does_not_blacken_the_rest():
+    ratios = Image.fromarray(np.array([[1, 5, np.inf, np.nan]], np.float32))
+
+    assert np.asarray(open_image(encoded(ratios, "TIFF"), 100))[0, :2, 0].tolist() == [51, 255]
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "GIF", "BMP"])
