@@ -4,7 +4,7 @@ import hashlib
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,6 +16,7 @@ from annotation.services import files, leases, queue
 from annotation.services.detectors import attributes
 from annotation.services.reading.rows import LabelRow, plain_name, refuse
 from training.decoding import UnreadableImage
+from training.errors import PoserError
 from training.images import cut_out
 from training.overlap import overlapped
 
@@ -76,6 +77,13 @@ def with_subjects(
     boxed = (each for each in found if "box" in each.fields)
     refuse([fault for fault in overlapped(cut, boxed, is_remote=False) if fault])
     return found
+
+
+def check_box_columns(rows: Sequence[LabelRow]) -> None:
+    """For a table that is given for its boxes alone."""
+    if rows and (missing := set(BOX_COLUMNS) - set(map(plain_name, rows[0].others))):
+        names = ", ".join(name for name in BOX_COLUMNS if name in missing)
+        raise PoserError(f"{rows[0].where}: a box also needs the columns {names}.")
 
 
 def labels_alone(rows: Iterable[LabelRow]) -> list[LabelRow]:

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from annotation.management.base import PoserCommand, add_device_option
-from annotation.services import prediction, projects
+from annotation.services import facts, prediction, projects
 from annotation.services.reading.rows import read_labels
 from training.sources import ImageSource
 
@@ -22,6 +22,7 @@ class Command(PoserCommand):
     def handle(self, **options: Any) -> None:
         project = projects.named(options["project"])
         boxes = read_labels(options["boxes"], needs_labels=False) if options["boxes"] else []
+        facts.check_box_columns(boxes)
         if not boxes and project.images.filter(box__isnull=False).exists():
             self.note("This project was taught on boxes. Give --boxes for the new images too.")
         rows, skipped = prediction.predict(
