@@ -12,7 +12,7 @@ from typing import Any
 from django.db import transaction
 
 from annotation.models import Assignment, Image, Project, Question
-from annotation.services import files, leases, queue
+from annotation.services import leases, queue
 from annotation.services.detectors import attributes
 from annotation.services.reading.rows import LabelRow, plain_name, refuse
 from training.decoding import UnreadableImage
@@ -32,10 +32,6 @@ class Facts:
     row: LabelRow
     fields: dict[str, Any] = field(default_factory=dict)  # of Image; a blank cell changes nothing
     extra: dict[str, str] = field(default_factory=dict)
-
-
-def read(rows: Iterable[LabelRow], content_of: Callable[[str], bytes]) -> list[Facts]:
-    return with_subjects(parse(rows), content_of, files.save_original)
 
 
 def parse(rows: Iterable[LabelRow]) -> list[Facts]:

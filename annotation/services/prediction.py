@@ -1,5 +1,6 @@
 """A project's classifier on new images."""
 
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,16 +25,22 @@ def predict(
     classifier = labels.current_classifier(project, device)
     digests, skipped = source.scan()
     path_of = {digest: path for path, digest in digests.items()}
-    for each in facts.read((row for row in boxes if row.path in digests), source.read):
-        digests[each.row.path] = each.fields.get("subject_sha256", digests[each.row.path])
+    library = backbones.library(classifier.backbones)
+    with tempfile.TemporaryDirectory() as crops:
+        for each in facts.with_subjects(
+            facts.parse(row for row in boxes if row.path in digests),
+            source.read,
+            lambda digest, crop: Path(crops, digest).write_bytes(crop),
+        ):
+            digests[each.row.path] = each.fields.get("subject_sha256", digests[each.row.path])
 
-    def read(digest: str) -> bytes:
-        return source.read(path_of[digest]) if digest in path_of else files.read_original(digest)
+        def read(digest: str) -> bytes:
+            path = path_of.get(digest)
+            return source.read(path) if path else Path(crops, digest).read_bytes()
 
+        library.complete(keys := list(digests.values()), read, device)
     rows = []
-    if keys := list(digests.values()):
-        library = backbones.library(classifier.backbones)
-        library.complete(keys, read, device)
+    if keys:
         head, categories = (
             Head.from_bytes(files.read(classifier.weights)),
             project.categories.in_bulk(),

@@ -9,8 +9,9 @@ from tests.support import BACKBONE
 from tests.training.conftest import seeded_state
 from training.explanations import MASK_SIDE, Explanation, explain, insecurity, separation
 from training.features.backbones import load_backbone
-from training.features.extraction import embed
+from training.features.extraction import _look_twice
 from training.features.library import Features
+from training.features.pictures import PillowPictures
 from training.images import open_image
 from training.strategies import STRATEGIES
 
@@ -27,7 +28,7 @@ def pictures(moths):
 
 
 def explained(head, pictures, classes, rule=insecurity):
-    rows = embed(load_backbone(BACKBONE, "cpu"), pictures)
+    rows = _look_twice(load_backbone(BACKBONE, "cpu"), PillowPictures(pictures))
     features = Features([rows.embeddings], [rows.boxes], rows.thumbnails)
     return explain(head, [BACKBONE], "cpu", pictures, features, classes, rule)
 

@@ -25,8 +25,6 @@ class WorkerRates:
     blanket_grids: int  # with nothing or everything clicked, which is never right
     checks: int
     checks_passed: int
-    keeps_matches: float  # these two are estimates, drawn towards the crowd's
-    clicks_non_matches: float
     weight: float  # the log odds between a patch that they leave and one that they click
 
 
@@ -105,7 +103,7 @@ class Votes:
             )
         )
         weights = (if_kept - if_clicked) * np.greater(grids, blankets)
-        columns = grids, blankets, checks, passed, keeps.tolist(), clicks.tolist(), weights.tolist()
+        columns = grids, blankets, checks, passed, weights.tolist()
         workers = map(WorkerRates, *columns)
         return Tally(
             support, dict(zip(self._names, workers, strict=True)), 1 - float(np.mean(usual))

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image
 
 from training.arrays import chunks, unit_rows
 from training.features import views
@@ -35,10 +34,6 @@ def extract(
         lacked_by[tuple(store for store in missing if key in missing[store])].append(key)
     for stores, keys in lacked_by.items():
         yield from _fill(stores, keys, read, device)
-
-
-def embed(backbone: Backbone, images: Sequence[Image.Image]) -> Rows:
-    return _look_twice(backbone, PillowPictures(images))
 
 
 def _fill(
