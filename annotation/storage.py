@@ -80,7 +80,8 @@ class Bucket(Storage):
             pages = client.get_paginator("list_objects_v2")
             for page in pages.paginate(Bucket=self.bucket, Prefix=key["Key"]):
                 for each in page.get("Contents", []):
-                    yield each["Key"].removeprefix(self.prefix), each["ETag"]
+                    if not each["Key"].endswith("/"):  # a folder that was made in S3's console
+                        yield each["Key"].removeprefix(self.prefix), each["ETag"]
 
     def delete_folder(self, folder: str) -> None:
         for some in chunks([name for name, _ in self.under(folder)], 1000):

@@ -10,6 +10,7 @@ from moto import settings as moto_settings
 
 from annotation.models import Project
 from annotation.services import files
+from annotation.storage import Bucket
 from tests.files.conftest import labels, paths, picture
 from tests.servers import S3
 from tests.site.conftest import draft, poser, start  # noqa: F401
@@ -139,3 +140,9 @@ def test_predict_reads_a_bucket(put, start, moths, tmp_path):  # noqa: F811
 
     found = [{"path": x["path"], "label": x["label"]} for x in read_csv(tmp_path / "out.csv")]
     assert found == seeds
+
+
+def test_a_folder_made_in_the_console_is_no_file_to_back_up(put):
+    put({"poser/": b"", "poser/classifiers/": b"", "poser/classifiers/one": b"1"})
+
+    assert [name for name, _ in Bucket("s3://photos/poser").under("")] == ["classifiers/one"]
