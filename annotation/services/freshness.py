@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from annotation.models import Analysis, Job, Project
-from annotation.services import evidence, schedule
+from annotation.services import evidence, projects, schedule
 from training.errors import PoserError
 
 # While answers pour in, every analysis is soon outdated, and rounds need the processor more.
@@ -46,8 +46,11 @@ def labels_cover(project: Project, asked_at: datetime | None) -> bool:
     If not, they are brought up to date, and the caller asks again.
     """
     found, fitted = Analysis.objects.filter(project=project).first(), project.latest_classifier
-    if fitted is None or fitted.has_labels:
-        if evidence.fingerprint(project) in (found and found.evidence, fitted and fitted.evidence):
+    # With too few seeds no fit is made, and the analysis leaves the experts' labels alone.
+    is_unfit = projects.missing_seeds(project)
+    if is_unfit or fitted is None or fitted.has_labels:
+        source = found if is_unfit else fitted
+        if source and source.evidence == evidence.fingerprint(project):
             return True
         if asked_at and found and found.taken_at and found.taken_at >= asked_at:
             return True

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from annotation.models import Label, Status
+from annotation.models import Classifier, Label, Status
 from annotation.services import batches, evidence
 from training import inspection
 from training.arrays import Bools, Floats, Ints
@@ -67,7 +67,7 @@ class Guesses:
     def to_write(self) -> Iterator[Row]:
         snapshot, project = self._snapshot, self._snapshot.project.pk
         is_due = ~snapshot.has_verdict
-        if is_large(len(is_due)):
+        if is_large(len(is_due)) and not self._has_lost_a_class():
             is_due &= ~self._is_stored()
         for image in snapshot.set_aside.keys() - snapshot.verdicts.keys():
             category, source = snapshot.set_aside[image], Label.Source.MODEL.value
@@ -100,6 +100,13 @@ class Guesses:
                 as_json % tuple(candidates),
                 doubt if doubt >= 0 else None,
             )
+
+    def _has_lost_a_class(self) -> bool:
+        """Since the last whole fit. If so, any stored label may list it among its candidates."""
+        fits = self._snapshot.project.classifiers.filter(is_for_gold=False).order_by("-pk")
+        whole = fits.exclude(evidence__in=[Classifier.WRITING, Classifier.STOPPED]).first()
+        known = fits.filter(pk__gte=whole.pk if whole else 0).values_list("category_ids", flat=True)
+        return not all(set(each) <= set(self._snapshot.category_ids) for each in known)
 
     def _is_stored(self) -> Bools:
         """Whether each frame has a label already that says much the same."""

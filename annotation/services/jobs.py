@@ -46,10 +46,12 @@ class Run:
         return Job.objects.filter(pk=self.job.pk, attempt=self.job.attempt, state=Job.State.RUNNING)
 
     @contextmanager
-    def publishing(self) -> Iterator[None]:
+    def publishing(self, *, is_progress: bool = True) -> Iterator[None]:
+        """Progress, which a later run need not make again, forgives the job its deaths."""
         with transaction.atomic():
             Budget.objects.select_for_update().filter(project=self.project).first()
-            if not self.row.update(heartbeat_at=timezone.now(), deaths=0):
+            deaths = 0 if is_progress else F("deaths")
+            if not self.row.update(heartbeat_at=timezone.now(), deaths=deaths):
                 raise Superseded
             yield
 

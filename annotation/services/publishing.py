@@ -28,7 +28,8 @@ class Publisher:
     def alone(self) -> Iterator[None]:
         """No lease, answer or other publisher of the project comes in between."""
         self._check()
-        with uncollected(), self.run.publishing() if self.run else transaction.atomic():
+        writing = self.run.publishing(is_progress=False) if self.run else transaction.atomic()
+        with uncollected(), writing:
             Budget.objects.select_for_update().get(project=self.snapshot.project)
             self._check()
             yield

@@ -53,7 +53,8 @@ def sweep() -> None:
     uploads.discard_abandoned()
     # The latest of each kind stays, or a failure before it would be shown again.
     latest = Job.objects.values("project", "kind").annotate(last=Max("pk")).values("last")
-    old = Job.objects.filter(created_at__lt=now - _DONE_JOBS_KEPT).exclude(pk__in=latest)
+    ended = Job.objects.exclude(state__in=Job.UNFINISHED)
+    old = ended.filter(created_at__lt=now - _DONE_JOBS_KEPT).exclude(pk__in=latest)
     if old.exists():
         old.delete()
 
