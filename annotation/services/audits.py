@@ -26,6 +26,8 @@ def draw(project: Project, size: int, *, stratified: bool, afresh: bool) -> Audi
         present = latest(project)
         if present and not (is_stale(present) and (afresh or not waiting(project).exists())):
             return present
+        if classifier and not classifier.has_labels:
+            raise PoserError("The labels have just begun to change. Try again in a moment.")
         frozen = list(
             Label.guessed_in(project).order_by("image").values_list("image", "category__name")
         )

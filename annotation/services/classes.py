@@ -85,7 +85,8 @@ def merge(category: Category, target: Category | None) -> None:
 def delete(category: Category) -> None:
     """For a slip of the pen: a class that has been used stays."""
     try:
-        category.verdicts.exclude(withdrawn_at=None).delete()
+        if category.verdicts.exclude(withdrawn_at=None).delete()[0]:
+            queue.note_change(category.project)
         category.delete()
     except RestrictedError:
         raise PoserError(f"'{category}' has been used. Merge it into another instead.") from None

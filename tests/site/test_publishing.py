@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from annotation.models import Job, Verdict
+from annotation.models import Job, Label, Verdict
 from annotation.services import (
     classes,
     evidence,
@@ -19,7 +19,7 @@ from annotation.services import (
 )
 from annotation.services.publishing import Publisher
 from annotation.tasks import run_job
-from tests.site.conftest import Person, poser, run_jobs, settle
+from tests.site.conftest import Member, Person, poser, run_jobs, settle
 from tests.site.test_rounds import fall_silent
 from tests.support import BACKBONE
 from training import streaming
@@ -130,3 +130,16 @@ def test_a_large_projects_labels_stop_naming_a_class_that_was_merged(large, anal
 
     listed = analysed.labels.values_list("candidates", flat=True)
     assert gone.pk not in {category for each in listed for category, _ in each}
+
+
+def test_deleting_a_class_that_was_undone_leaves_no_image_without_a_label(analysed):
+    expert, image = Member(analysed, "expert"), Label.guessed_in(analysed).first().pk
+    expert.post("classes/", name="a slip")
+    given = expert.post("verdicts/", images=[image], label="a slip")
+    expert.post("verdicts/withdraw/", **given)
+
+    classes.delete(analysed.categories.get(name="a slip"))
+
+    assert not freshness.labels_cover(analysed, None)
+    settle()
+    assert analysed.labels.count() == 80
