@@ -134,7 +134,7 @@ def test_a_large_projects_labels_stop_naming_a_class_that_was_merged(large, anal
 
 def test_deleting_a_class_that_was_undone_leaves_no_image_without_a_label(analysed):
     expert, image = Member(analysed, "expert"), Label.guessed_in(analysed).first().pk
-    expert.post("classes/", name="a slip")
+    expert.post("classes/", names=["a slip"])
     given = expert.post("verdicts/", images=[image], label="a slip")
     expert.post("verdicts/withdraw/", **given)
 
