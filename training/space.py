@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.utils.extmath import randomized_svd
 
 from training.arrays import Floats, Ints, spaced, unit_rows
@@ -16,6 +18,7 @@ from training.streaming import Streamed, Table, held_if_small, is_large, scan, w
 
 DIMENSIONS = 256
 _SAMPLE = 10_000
+_STEPS = 32_000
 
 
 @dataclass(frozen=True)
@@ -24,25 +27,26 @@ class Block:
 
     centre: Floats
     basis: Floats
-    rows: Floats
+    rows: Floats | Ints
 
     @classmethod
     def of(cls, embeddings: Table) -> "Block":
-        """Of many images, the rows are kept in float16, as their embeddings were stored."""
+        """Of many images, the rows are kept in int16. NumPy widens float16 ten times slower."""
         many = is_large(len(embeddings))
         sample = embeddings[spaced(len(embeddings), _SAMPLE)]
         centre = (sample if many else whole(embeddings)).mean(axis=0)
         size = min(DIMENSIONS, *sample.shape)
         basis = randomized_svd(unit_rows(sample - centre), size, n_iter=2, random_state=0)[2].T
 
-        def reduced(_: Ints, part: Floats) -> tuple[Floats]:
+        def reduced(_: Ints, part: Floats) -> tuple[Floats | Ints]:
             rows = unit_rows(part - centre) @ basis
-            return (rows.astype(np.float16) if many else rows,)
+            return (np.rint(rows * _STEPS).astype(np.int16) if many else rows,)
 
         return cls(centre, basis, *scan(embeddings, reduced))
 
     def take(self, rows: Ints) -> Floats:
-        return self.rows[rows].astype(np.float32, copy=False)
+        taken: NDArray[Any] = self.rows[rows]
+        return taken * np.float32(1 / _STEPS) if taken.dtype == np.int16 else taken
 
 
 class Space:
