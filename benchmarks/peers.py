@@ -34,7 +34,8 @@ class Peer:
             stderr=log,
             start_new_session=True,
         )
-        wait_for(lambda: listens(self.port), type(self).__name__)
+        wait_for(lambda: listens(self.port) or self.server.poll(), type(self).__name__)
+        assert self.server.poll() is None, (self.folder / "log").read_text()
 
     def _python(self, code):
         command = [self.bin / "python", "-c", f"{self.SET_UP}\n{code}"]
@@ -62,6 +63,8 @@ class LabelStudio(Peer):
     def __enter__(self):
         # Its stock settings would call whatever Redis the machine runs.
         (self.folder / "site_settings.py").write_text(
+            # These are read while the second import runs.
+            "from core.settings.base import *; SENTRY_DSN = ''\n"
             "from label_studio.core.settings.label_studio import *\n"
             "RQ_QUEUES = {name: {'UNIX_SOCKET_PATH': 'none', 'DB': 0} for name in RQ_QUEUES}"
         )
