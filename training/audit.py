@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.stats import beta, binom
+from scipy.special import bdtr, bdtrc, bdtrik, betaincinv
 
 from training.arrays import Bools, Floats, Ints
 
@@ -56,12 +56,12 @@ def _lowest(successes: int, draws: int) -> float:
     """Blaker's (2000) lower limit: exact like Clopper-Pearson's, and never below it."""
     if not successes:
         return 0.0
-    shares = np.linspace(
-        beta.ppf(_ALPHA / 2, successes, draws - successes + 1), successes / draws, 2000
-    )
-    upper_tail = binom.sf(successes - 1, draws, shares)
+    clopper_pearson = betaincinv(successes, draws - successes + 1, _ALPHA / 2)
+    shares = np.linspace(clopper_pearson, successes / draws, 2000)
+    upper_tail = bdtrc(successes - 1, draws, shares)
     # The largest lower tail that is no likelier than the upper one.
-    lower_tail = binom.cdf(binom.ppf(upper_tail, draws, shares) - 1, draws, shares)
+    last = np.ceil(np.nan_to_num(bdtrik(upper_tail, draws, shares))) - 1
+    lower_tail = np.where(last < 0, 0, bdtr(last.clip(0, draws), draws, shares))
     return float(shares[max(0, int(np.argmax(upper_tail + lower_tail > _ALPHA)) - 1)])
 
 

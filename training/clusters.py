@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
-from sklearn.utils.extmath import randomized_svd
 
 from training.arrays import Floats, Ints, members_of, spaced, unit_rows
 from training.state import State
@@ -36,6 +35,8 @@ def cluster(state: State, rows: Ints) -> list[Ints]:
 
 def compact(points: Table) -> Floats:
     """Unit rows in float16, small enough to be searched within a request."""
+    from sklearn.utils.extmath import randomized_svd
+
     sample = points[spaced(len(points), _MOST_LINKED)]
     basis = randomized_svd(sample, min(_COMPACT_DIMENSIONS, *sample.shape), random_state=0)[2]
     return scan(points, lambda _, part: (unit_rows(part @ basis.T).astype(np.float16),))[0]

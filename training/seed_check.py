@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.cluster import KMeans
 
 from training.arrays import Bools, Floats, Ints, chunks
 from training.state import State
@@ -30,6 +29,8 @@ def varied(points: Table, is_labelled: Bools) -> list[int]:
     pool = pool[:: max(1, -(-len(pool) // _SAMPLE))]
     if len(pool) <= STARTERS:
         return list(pool.tolist())
+    from sklearn.cluster import KMeans
+
     count = min(STARTERS + int(is_labelled.sum()), _MOST_CLUSTERS, len(pool))
     clusters = KMeans(count, n_init=1, max_iter=20, random_state=0).fit(points[pool])
     labels_in = np.zeros(count, int)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.extmath import randomized_svd
 
 from training.arrays import Floats, Ints, spaced, unit_rows
 from training.calibration import Calibration
@@ -32,6 +31,8 @@ class Block:
     @classmethod
     def of(cls, embeddings: Table) -> "Block":
         """Of many images, the rows are kept in int16. NumPy widens float16 ten times slower."""
+        from sklearn.utils.extmath import randomized_svd
+
         many = is_large(len(embeddings))
         sample = embeddings[spaced(len(embeddings), _SAMPLE)]
         centre = (sample if many else whole(embeddings)).mean(axis=0)

@@ -12,6 +12,7 @@ from annotation.services import (
     discovery,
     evidence,
     extraction,
+    fingerprints,
     labels,
     likeness,
     outlines,
@@ -33,7 +34,7 @@ _PREVIEWED = 3
 def analyse(run: Run) -> None:
     project = run.project
     Project.objects.filter(pk=project.pk).update(analysis_due_at=None)
-    found: dict[str, Any] = {"taken_at": timezone.now(), "evidence": evidence.fingerprint(project)}
+    found: dict[str, Any] = {"taken_at": timezone.now(), "evidence": fingerprints.of(project)}
     found |= {"starters": [], "suspects": [], "duplicates": [], "clusters": []}
     if project.images.exists():
         if not extraction.complete(run):

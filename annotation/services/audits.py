@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from annotation.models import Audit, AuditItem, AuditVerdict, Label, Project, Status
-from annotation.services import classes, evidence, seeds
+from annotation.services import classes, fingerprints, seeds
 from annotation.services.reading.rows import LabelRow, refuse
 from training.audit import draw_sample, estimate
 from training.errors import PoserError
@@ -64,7 +64,7 @@ def paths(audit: Audit) -> list[str]:
 def is_stale(audit: Audit) -> bool:
     """Whether the labels have changed, or evidence has come that may change them."""
     now = audit.project.latest_classifier or audit.classifier
-    is_derived = now.evidence == evidence.fingerprint(audit.project)
+    is_derived = now.evidence == fingerprints.of(audit.project)
     return not is_derived or now.labels_digest != audit.classifier.labels_digest
 
 

@@ -6,10 +6,19 @@ from functools import cached_property
 from itertools import compress
 
 import numpy as np
-from django.db.models import Count, Max, QuerySet
+from django.db.models import Count, Max
 
-from annotation.models import Answer, Budget, Project, Question, Status, Visit
-from annotation.services import backbones, classes, files, projects, queue, schedule, verdicts
+from annotation.models import Answer, Budget, Project, Question, Status
+from annotation.services import (
+    backbones,
+    classes,
+    files,
+    fingerprints,
+    projects,
+    queue,
+    schedule,
+    verdicts,
+)
 from annotation.services.paid import accounts, supply
 from training import state as arrays
 from training.arrays import Bools, Ints
@@ -28,20 +37,6 @@ _VALUES = {
 }
 
 
-def fingerprint(project: Project) -> str:
-    """Evidence is only ever added, so the latest ids tell whether a fit is out of date."""
-    tables = project.images, project.verdicts, _about_labels(project)
-    latest = [table.order_by("-pk").values_list("pk", flat=True).first() for table in tables]
-    own = Project.objects.values_list("facts_version", "strategy", "balanced", "flag_unknowns")
-    # These change what counts among the rows that are there already.
-    marked = {
-        "confirmed": Visit.objects.filter(campaign__project=project, is_confirmed=True).count(),
-        "withdrawn": project.verdicts.exclude(withdrawn_at=None).count(),
-    }
-    marks = [each for each in marked.items() if each[1]]
-    return repr([*latest, *own.get(pk=project.pk), backbones.in_use(project), *marks])
-
-
 def complete_snapshot(project: Project, device: str) -> "Snapshot":
     """With any missing features computed here and now."""
     snapshot = Snapshot(project)
@@ -58,7 +53,7 @@ class Snapshot:
 
     def __init__(self, project: Project) -> None:
         project.refresh_from_db()
-        self.project, self.fingerprint = project, fingerprint(project)
+        self.project, self.fingerprint = project, fingerprints.of(project)
         project.refresh_from_db()
         self._checked = _expert_changes(project), False
         self.verdicts = verdicts.trusted_labels(project)
@@ -97,7 +92,7 @@ class Snapshot:
 
     def images_asked_since(self) -> set[int]:
         """Workers go on while a strategy thinks."""
-        answered = _about_labels(self.project).filter(pk__gt=self._last_answer)
+        answered = fingerprints.about_labels(self.project).filter(pk__gt=self._last_answer)
         return {*_held_images(self.project), *answered.values_list("assignment__image", flat=True)}
 
     @cached_property
@@ -266,10 +261,6 @@ def _answers(project: Project, category_ids: set[int]) -> tuple[Ints, arrays.Ans
     )
     ids, *columns = np.fromiter(given, np.dtype((np.int64, 6))).T
     return ids, arrays.Answers(*columns)
-
-
-def _about_labels(project: Project) -> QuerySet[Answer]:
-    return project.answers.filter(assignment__grid=None)
 
 
 def _held_images(project: Project) -> list[int]:

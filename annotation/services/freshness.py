@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from annotation.models import Analysis, Job, Project
-from annotation.services import evidence, projects, schedule
+from annotation.services import fingerprints, projects, schedule
 from training.errors import PoserError
 
 # While answers pour in, every analysis is soon outdated, and rounds need the processor more.
@@ -30,7 +30,7 @@ def analysis(project: Project) -> Analysis:
 
 
 def is_current(project: Project, found: Analysis) -> bool:
-    return found.evidence == evidence.fingerprint(project)
+    return found.evidence == fingerprints.of(project)
 
 
 def is_awaited(project: Project) -> bool:
@@ -50,7 +50,7 @@ def labels_cover(project: Project, asked_at: datetime | None) -> bool:
     is_unfit = projects.missing_seeds(project)
     if is_unfit or fitted is None or fitted.has_labels:
         source = found if is_unfit else fitted
-        if source and source.evidence == evidence.fingerprint(project):
+        if source and source.evidence == fingerprints.of(project):
             return True
         if asked_at and found and found.taken_at and found.taken_at >= asked_at:
             return True

@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from annotation.models import Classifier, Label, Project, Question
-from annotation.services import batches, evidence, files, findings, guesses, projects
+from annotation.services import batches, evidence, files, findings, fingerprints, guesses, projects
 from annotation.services.publishing import Publisher
 from training.head import Head
 from training.state import Beliefs
@@ -27,7 +27,7 @@ def current_classifier(project: Project, device: str) -> Classifier:
     """Refits first if anything came since the last fit, so no answer is ever left out."""
     while True:
         latest = project.latest_classifier
-        if latest and latest.evidence == evidence.fingerprint(project):
+        if latest and latest.evidence == fingerprints.of(project):
             return latest
         snapshot = evidence.complete_snapshot(project, device)
         latest = publish(Publisher(snapshot), STRATEGIES[project.strategy].believe(snapshot.state))

@@ -8,6 +8,7 @@ from annotation.models import Classifier, Job, Label, Project, Question, Round
 from annotation.services import (
     batches,
     evidence,
+    fingerprints,
     labels,
     queue,
     review,
@@ -129,7 +130,7 @@ def _close(snapshot: evidence.Snapshot, reason: str, may_tune: bool) -> None:
     project = snapshot.project
     project.rounds.filter(number__gte=snapshot.last_round).update(is_closing=True)
     is_out = len(snapshot.state.pending) or snapshot.images_asked_since()
-    if is_out or snapshot.fingerprint != evidence.fingerprint(project):
+    if is_out or snapshot.fingerprint != fingerprints.of(project):
         return
     if may_tune:
         tuning.request(project)

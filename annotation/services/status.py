@@ -13,8 +13,8 @@ from training.money import usd
 
 def totals(project: Project) -> dict[str, int]:
     """Counted by path, as the export is."""
-    labelled = project.paths.filter(image__in=Label.trusted_in(project).values("image"))
-    return {"images": project.paths.count(), "labelled": labelled.count()}
+    labelled = Label.trusted_in(project).aggregate(labelled=Count("image__paths"))
+    return {"images": project.paths.count(), **labelled}
 
 
 def summary(project: Project) -> dict[str, Any]:
@@ -63,7 +63,7 @@ def summary(project: Project) -> dict[str, Any]:
 def _audit(project: Project) -> dict[str, Any] | None:
     if not project.audits.exists():
         return None
-    from annotation.services import audits  # SciPy's statistics take longer than all the rest
+    from annotation.services import audits  # SciPy takes as long as all the rest
 
     return audits.report(project.audits.latest("pk"))
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from annotation.models import Assignment, Attribute, Project, Question, Worker
-from annotation.services import evidence, leases
+from annotation.services import fingerprints, leases
 from tests.site.conftest import Member, Person, image_at, poser, run_jobs, settle
 from tests.support import BACKBONE, is_red_moth, read_csv, true_boxes
 from training.images import enlarged, open_image, upright_size
@@ -189,9 +189,9 @@ def test_labels_and_two_detectors_run_side_by_side(owner, running):
     person = Marker(owner)
     assert [each["kind"] for each in person.screen()["questions"]] == ["verify", "verify", "grid"]
     grid = next(each["id"] for each in person.next()["questions"] if each["kind"] == "grid")
-    before = evidence.fingerprint(owner.project)
+    before = fingerprints.of(owner.project)
     person.answer_truthfully(grid)
-    assert evidence.fingerprint(owner.project) == before
+    assert fingerprints.of(owner.project) == before
 
     person.work()
 

@@ -18,7 +18,7 @@ from hypothesis.stateful import (
 )
 
 from annotation.models import Answer, Assignment, Bonus, Budget, Campaign, Entry, Worker
-from annotation.services import answers, evidence, leases, projects, recovery, workers
+from annotation.services import answers, fingerprints, leases, projects, recovery, workers
 from annotation.services.paid import ledger
 from tests.site.conftest import Person
 from training.errors import PoserError
@@ -49,7 +49,7 @@ class Crowd(RolledBack):
             Assignment.objects.filter(state="held").order_by("pk").values_list("worker", "question")
         )
         self.said, self.excluded = {}, set()
-        self.seen = self._counted(), evidence.fingerprint(project)
+        self.seen = self._counted(), fingerprints.of(project)
 
     @rule(pick=PICK)
     def ask(self, pick):
@@ -102,7 +102,7 @@ class Crowd(RolledBack):
         stored = Answer.objects.values_list("assignment__worker", "assignment__question", "value")
         assert sorted(stored) == sorted((*key, value) for key, value in self.said.items())
         assert total(Worker.objects, "answered") == len(self.said)
-        counted, fingerprint = self._counted(), evidence.fingerprint(self.project)
+        counted, fingerprint = self._counted(), fingerprints.of(self.project)
         assert counted == {key for key in self.said if key[0] not in self.excluded}
         assert counted == self.seen[0] or fingerprint != self.seen[1], "A fit would look current."
         self.seen = counted, fingerprint

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.linear_model import Ridge
 
 from training.arrays import Bools, Floats, Ints
 from training.detectors.boxes import iou, overlap
@@ -51,6 +50,8 @@ class Locator:
         across, down = patches.covered(rows, boxes)
         targets = np.zeros((len(images), patches.side, patches.side), np.float32)
         np.maximum.at(targets, image_of, down[:, :, None] * across[:, None])
+        from sklearn.linear_model import Ridge
+
         cells = patches.vectors(images)
         ridge = Ridge(_RIDGE * len(cells) * cells.var(axis=0).mean() + 1e-4)
         ridge.fit(cells, targets.ravel())

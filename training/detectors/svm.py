@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import expit
-from sklearn.svm import SVC
 
 from training.arrays import Bools, Floats, Ints, shares
 
@@ -58,6 +57,8 @@ class Samples:
         used, parts = np.flatnonzero(weights), np.zeros(len(weights))
         if not (weights > 0).any() or not (weights < 0).any():
             return parts, 0.0
+        from sklearn.svm import SVC
+
         svm = SVC(C=_COST, kernel="precomputed", tol=0.01)
         svm.fit(self.products[used][:, used], weights[used] > 0, np.abs(weights[used]))
         parts[used[svm.support_]] = svm.dual_coef_[0]
