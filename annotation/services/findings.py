@@ -34,7 +34,7 @@ def record(publisher: Publisher, beliefs: Beliefs) -> None:
     batches.write(rates.items(), _save_rates, publisher.alone)
 
 
-def _save_rates(rates: list[tuple[int, tuple[float, float]]]) -> None:
+def _save_rates(rates: list[tuple[int, Any]]) -> None:
     with connection.cursor() as cursor:
         cursor.executemany(
             "UPDATE annotation_worker SET false_alarm_rate = %s, hit_rate = %s WHERE id = %s",
