@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from django.conf import settings as django_settings
+from filelock import FileLock
 from hypothesis import settings
 from PIL import Image
 
@@ -29,7 +30,7 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "db" in item.fixturenames:
+        if "db" in item.fixturenames and not item.get_closest_marker("own_database"):
             item.add_marker("database")
 
 
@@ -49,25 +50,56 @@ class Moths:
 
 
 @pytest.fixture(scope="session")
-def moths(tmp_path_factory):
-    place = tmp_path_factory.mktemp("moths")
+def once(tmp_path_factory):
+    """Fills a folder that all of the run's processes share, unless one of them has."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def filled(name, fill):
+        with FileLock(base / f"{name}.lock"):
+            if not (base / f"{name}.done").exists():
+                fill(base / name)
+                (base / f"{name}.done").touch()
+        return base / name
+
+    return filled
+
+
+def draw_moths(place):
     draw_collection(place / "images", 20, SPECIES[:4])
     with (place / "seeds.csv").open("w", newline="") as stream:
         table = csv.writer(stream)
         table.writerow(["path", "label"])
         for file in sorted((place / "images").glob("*/*-00[012].jpg")):
             table.writerow([f"{file.parent.name}/{file.name}", file.parent.name])
-    dataset = Dataset.from_folders(place / "images")
-    library = Library(django_settings.POSER_FEATURES, [BACKBONE])
-    dataset.features(library, "cpu")
+    Dataset.from_folders(place / "images").features(Library(place / "features", [BACKBONE]), "cpu")
+
+
+@pytest.fixture(scope="session")
+def moths(once):
+    place = once("moths", draw_moths)
+    shutil.copytree(place / "features", Moths.cache, dirs_exist_ok=True)
+    dataset, library = Dataset.from_folders(place / "images"), Library(Moths.cache, [BACKBONE])
     return Moths(place / "images", place / "seeds.csv", dataset, library)
 
 
+@pytest.fixture(scope="session")
+def new_home(once, moths):
+    """Makes a data folder with no project, but its tables and the moths' features."""
+    migrated = once("migrated", lambda home: Installation(home).run("migrate"))
+
+    def made(home):
+        shutil.copytree(moths.folder.parent / "features", home / "features")
+        shutil.copy(migrated / "poser.sqlite3", home)
+        return home
+
+    return made
+
+
 @pytest.fixture
-def installation(tmp_path, moths):
-    """A new data folder, driven through the real command. It has the moths' features."""
-    shutil.copytree(django_settings.POSER_FEATURES, tmp_path / "home" / "features")
-    with Installation(tmp_path / "home") as made:
+def installation(tmp_path, new_home):
+    """Driven through the real command."""
+    with Installation(new_home(tmp_path / "home")) as made:
         yield made
 
 

@@ -111,6 +111,9 @@ class Project(models.Model):
         default=0, help_text="Counts the changes that add no evidence, such as a merge."
     )
     analysis_due_at = models.DateTimeField(null=True, blank=True)
+    own_columns = models.JSONField(
+        default=list, blank=True, help_text="In order, which PostgreSQL's JSON does not keep."
+    )
     listed_cores = models.JSONField(default=list, blank=True, help_text="Of the unknown clusters.")
     show_class_names = models.BooleanField(default=False)
     show_group_b = models.BooleanField("show Group B", default=True)

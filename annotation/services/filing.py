@@ -44,10 +44,17 @@ class Filing:
 
     def write(self, plan: Plan, expert: User | None) -> int:
         """Returns how many of the labels were corrections."""
+        self._note_columns(plan)
         with facts.taking_back_what_is_hidden(self.project):
             self._write_images(plan)
         batches.write(self._new_extras(plan), partial(self._save_paths, ["extra"]), self._turn)
         return self._write_labels(plan, expert)
+
+    def _note_columns(self, plan: Plan) -> None:
+        if names := dict.fromkeys(chain.from_iterable(plan.extras.values())):
+            own = Project.objects.filter(pk=self.project.pk)
+            with self._turn():
+                own.update(own_columns=[*(dict.fromkeys(own.get().own_columns) | names)])
 
     def _write_images(self, plan: Plan) -> None:
         changes, paths_of = self._changes(plan), defaultdict(list)

@@ -1,11 +1,9 @@
 """The worker's page, in Chromium."""
 
 import re
-import shutil
 import uuid
 
 import pytest
-from django.conf import settings
 from playwright.sync_api import expect
 
 from tests.live.conftest import LAPTOP, assert_accessible, begin_work, button, shown
@@ -15,10 +13,8 @@ PHONE, PHONE_SIDEWAYS = (375, 600), (740, 340)
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory, moths):
-    home = tmp_path_factory.mktemp("page") / "home"
-    shutil.copytree(settings.POSER_FEATURES, home / "features")
-    with Installation(home) as installation:
+def site(tmp_path_factory, moths, new_home):
+    with Installation(new_home(tmp_path_factory.mktemp("page") / "home")) as installation:
         installation.invite = installation.begin(
             "moths", moths, "--strategy", "ssl-hf", "--threshold", "0", "--noun", "<i>moth</i>"
         )

@@ -2,6 +2,8 @@
 
 import pytest
 import schemathesis
+from django.apps import apps
+from django.core.management.color import no_style
 from django.core.wsgi import get_wsgi_application
 from django.db import connection, transaction
 from drf_spectacular.drainage import GENERATOR_STATS
@@ -23,6 +25,14 @@ def application(monkeypatch):
     return get_wsgi_application()
 
 
+@pytest.fixture
+def ids_from_one():
+    """PostgreSQL does not take back the ids that earlier tests used."""
+    with connection.cursor() as cursor:
+        for statement in connection.ops.sequence_reset_sql(no_style(), apps.get_models()):
+            cursor.execute(statement)
+
+
 def test_the_schema_is_valid_and_complete(client):
     served = client.get("/api/v1/schema/").json()
 
@@ -34,7 +44,7 @@ def test_the_schema_is_valid_and_complete(client):
     assert "projects/{project_id}/exports/{kind}/" in client.get("/api/v1/").text
 
 
-def test_no_request_gives_a_server_error(start, application, pytestconfig):
+def test_no_request_gives_a_server_error(ids_from_one, start, application, pytestconfig):
     project = start(strategy="adaptive")
     person, member = Person(project), Member(project, "researcher")
     question = person.held()[0]

@@ -10,6 +10,8 @@ import pytest
 from tests.site.write_release import RELEASES
 from tests.support import Installation, read_csv
 
+pytestmark = pytest.mark.own_database
+
 
 def opened(release, tmp_path):
     (home := tmp_path / "home").mkdir()

@@ -8,6 +8,8 @@ from annotation.management.base import PoserCommand
 from annotation.management.options import add_loop_options, given, given_settings
 from annotation.models import Project
 from annotation.services import projects
+from training.features.names import DEFAULT_BACKBONES
+from training.settings import FAST_BACKBONE
 
 _BUDGET_FIELDS = {
     "budget": "limit",
@@ -38,10 +40,10 @@ class Command(PoserCommand):
 
     def handle(self, **options: Any) -> None:
         project = projects.named(options["project"])
-        if "backbones" in options:
-            from training.features.weights import check_backbone
+        for name in options.get("backbones", ()):
+            if name not in (*DEFAULT_BACKBONES, FAST_BACKBONE):
+                from training.features.weights import check_backbone  # timm takes seconds
 
-            for name in options["backbones"]:
                 check_backbone(name)
         settings = given_settings(options) | given(options, "strategy", "backbones")
         settings |= given(options, "noun", "show_class_names", "show_group_b", "outline")

@@ -58,6 +58,8 @@ def _table(project: Project, selection: Selection) -> tuple[list[str], Iterator[
     facts += ["latitude", "longitude"] if selection.gps else []
     own = project.paths.exclude(extra={}).values_list("extra", flat=True)
     extras = list(dict.fromkeys(name for each in own.iterator() for name in each))
+    place = {name: place for place, name in enumerate(project.own_columns)}
+    extras.sort(key=lambda name: place.get(name, -1))
     taken = {*_HEADER, *facts}
     header = [
         *_HEADER,
