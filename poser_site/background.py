@@ -25,6 +25,7 @@ def _exit_with_supervisor() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_exit_with_supervisor, daemon=True).start()
+    os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's would load every page's code
     if sys.argv[1] == "gpu":
         # Answering comes first when the processor is shared.
         if hasattr(os, "nice"):

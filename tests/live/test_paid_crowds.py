@@ -59,7 +59,7 @@ def test_a_project_runs_to_its_end_through_faults_and_kills(installation, market
     token, market.faults = site.run("token").stdout.strip(), Faults(seed=1, rate=0.1)
 
     def take_tasks(number):
-        while not is_over.wait(0.1):
+        while not is_over.wait(0.3):
             if not (visit := market.accept(market.participant(number))):
                 continue
             try:
@@ -73,7 +73,7 @@ def test_a_project_runs_to_its_end_through_faults_and_kills(installation, market
             assert market.submit(visit, finish["url"], finish["fields"])
             finished.append(visit)
             # Everyone has a turn before anyone has two.
-            while len(finished) < WORKERS and not is_over.wait(0.1):
+            while len(finished) < WORKERS and not is_over.wait(0.3):
                 pass
 
     def kill_the_payments_worker():
