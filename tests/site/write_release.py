@@ -33,12 +33,13 @@ def run_a_project(site, place):
     seeds = write_labels(place / "seeds.csv", sorted(first_five))
     for name in ("draft", "moths"):
         site.run("import", name, images, "--labels", seeds)
-    site.run("start", "moths", "--backbone", BACKBONE, "--budget", 0.6)
+    site.run("start", "moths", "--backbone", BACKBONE, "--budget", 1, "--group-size", 1)
     site.serve()
     invite, token = site.json("status", "moths")["invite"], site.run("token").stdout.strip()
-    workers = [ScriptedWorker(site.url, invite, token) for _ in range(4)]
+    workers = [ScriptedWorker(site.url, invite, token) for _ in range(12)]
     for worker in workers:
-        worker.work(answers=12)
+        worker.work(answers=4)
+    assert site.sql("SELECT 1 FROM annotation_worker WHERE gold_asked"), "No gold came. Try again."
     site.run("pause", "moths")
     site.kill()
     sample = site.run("audit", "moths", "--size", 8).stdout.splitlines()
