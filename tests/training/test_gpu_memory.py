@@ -93,10 +93,11 @@ def test_too_little_for_one_image_is_a_clear_failure(jobs, fit_only, job):
 
 
 def test_a_backbone_that_does_not_fit_is_named(fit_only):
+    load_backbone.cache_clear()
     fit_only(0)
 
-    with pytest.raises(PoserError, match=f"too little free memory to load {BACKBONE}@96"):
-        load_backbone(f"{BACKBONE}@96", "cpu")
+    with pytest.raises(PoserError, match=f"too little free memory to load {BACKBONE}"):
+        load_backbone(BACKBONE, "cpu")
 
 
 @given(st.integers(1, 600), st.integers(1, 600), st.integers(1, 600))
