@@ -73,8 +73,8 @@ class ClassesView(ProjectViewSet):
         return Response(NameSerializer(category).data)
 
     def destroy(self, request: Request, **_: int) -> Response:
-        """Deletes a class that has never been used."""
-        classes.delete(self.get_object())
+        """Deletes a class that has never been used, but for the caller's own undone labels."""
+        classes.delete(self.get_object(), self.user)
         return done()
 
     @extend_schema(request=MergeSerializer, responses={204: None})

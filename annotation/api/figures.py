@@ -21,6 +21,7 @@ class ProgressSerializer(serializers.ModelSerializer):
             "round",
             "answers",
             "spent_usd",
+            "spent_pence",
             "estimated_accuracy",
             "by_expert",
             "by_crowd",

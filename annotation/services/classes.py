@@ -2,6 +2,7 @@
 
 import unicodedata
 
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import QuerySet, RestrictedError
 
@@ -82,10 +83,10 @@ def merge(category: Category, target: Category | None) -> None:
 
 
 @transaction.atomic
-def delete(category: Category) -> None:
-    """For a slip of the pen: a class that has been used stays."""
+def delete(category: Category, user: User) -> None:
+    """For one's own slip, once it is undone. Any other use keeps a class."""
     try:
-        if category.verdicts.exclude(withdrawn_at=None).delete()[0]:
+        if category.verdicts.filter(expert=user).exclude(withdrawn_at=None).delete()[0]:
             queue.note_change(category.project)
         category.delete()
     except RestrictedError:

@@ -7,6 +7,7 @@ from itertools import compress
 
 import numpy as np
 from django.db.models import Count, Max
+from django.utils import timezone
 
 from annotation.models import Answer, Budget, Project, Question, Status
 from annotation.services import (
@@ -52,6 +53,7 @@ class Snapshot:
     """
 
     def __init__(self, project: Project) -> None:
+        self.taken_at = timezone.now()
         project.refresh_from_db()
         self.project, self.fingerprint = project, fingerprints.of(project)
         project.refresh_from_db()
@@ -73,7 +75,8 @@ class Snapshot:
         self._held = _held_images(project)
         self.answer_ids, self.answers = _answers(project, set(self.category_ids))
         self.budget = Budget.objects.get(project=project)
-        self.spent = self.budget.spent + self.budget.expert_spent + accounts.spent(project)
+        self.spent = accounts.dollars_spent(project, self.budget)
+        self.spent_pence = accounts.spent(project, "GBP")
         self._answers_left = supply.answers_left(project, self.budget)
         self._answer_price = supply.answer_price(project, self.budget)
         self.last_round = _last_whole_round(project)

@@ -49,6 +49,7 @@ def _record_progress(publisher: Publisher, beliefs: Beliefs) -> None:
     figures = {
         "answers": len(snapshot.answers),
         "spent": snapshot.spent,
+        "spent_pence": snapshot.spent_pence,
         "estimated_accuracy": float(confidence.mean()) if len(guessed) else None,
         "by_expert": len(snapshot.verdicts),
         "by_crowd": int(np.isin(guessed, state.answers.votes.image).sum()),

@@ -48,12 +48,11 @@ def labels_cover(project: Project, asked_at: datetime | None) -> bool:
     found, fitted = Analysis.objects.filter(project=project).first(), project.latest_classifier
     # With too few seeds no fit is made, and the analysis leaves the experts' labels alone.
     is_unfit = projects.missing_seeds(project)
-    if is_unfit or fitted is None or fitted.has_labels:
-        source = found if is_unfit else fitted
-        if source and source.evidence == fingerprints.of(project):
-            return True
-        if asked_at and found and found.taken_at and found.taken_at >= asked_at:
-            return True
+    source = found if is_unfit else fitted if fitted and fitted.has_labels else None
+    if source and source.evidence == fingerprints.of(project):
+        return True
+    if asked_at and source and source.taken_at and source.taken_at >= asked_at:
+        return True
     job = _last_job(project)
     if asked_at and job and job.state == Job.State.FAILED and job.heartbeat_at >= asked_at:
         raise PoserError(f"The labels could not be brought up to date. {job.error}")

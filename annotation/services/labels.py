@@ -87,6 +87,7 @@ def new_classifier(snapshot: evidence.Snapshot, head: Head, **fields: object) ->
         backbones=snapshot.backbones,
         category_ids=snapshot.category_ids,
         evidence=snapshot.fingerprint,
+        taken_at=snapshot.taken_at,
         **fields,
     )
 

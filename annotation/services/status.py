@@ -47,9 +47,7 @@ def summary(project: Project) -> dict[str, Any]:
         ),
         "workers": project.workers.count(),
         "answers": project.answers.count(),
-        "spent_usd": usd(
-            budget.spent + budget.expert_spent + accounts.spent(project, currency="USD")
-        ),
+        "spent_usd": usd(accounts.dollars_spent(project, budget)),
         "link_spent_usd": usd(budget.spent),
         "campaigns": [accounts.summary(each) for each in accounts.published(project)],
         "expert_spent_usd": usd(budget.expert_spent),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-PERCENT, DOLLARS, COUNT = "{:.1%}", "${:,.2f}", "{:,.0f}"
+PERCENT, DOLLARS, POUNDS, COUNT = "{:.1%}", "${:,.2f}", "£{:,.2f}", "{:,.0f}"
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 344, 10, 158
 _MOST_DOTS = 30
 
@@ -19,7 +19,7 @@ def lines(
     y_ticks = (
         _ticks(min(values), max(values), 0.01)
         if form == PERCENT
-        else _ticks(0, max(values), 0.01 if form == DOLLARS else 1)
+        else _ticks(0, max(values), 1 if form == COUNT else 0.01)
     )
     x_ticks = _ticks(min(xs), max(xs), 1)
 

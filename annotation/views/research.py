@@ -36,6 +36,9 @@ def overview(visit: Visit) -> Context | HttpResponse:
     rounds = list(project.progress.order_by("round"))
     numbers = [each.round for each in rounds]
     rows = [each for each in figures.by_class(project) if each["confidence"] is not None]
+    spent, currency = [usd(each.spent) for each in rounds], charts.DOLLARS
+    if any(each.spent_pence for each in rounds):
+        spent, currency = [each.spent_pence / 100 for each in rounds], charts.POUNDS
     return {
         "summary": status.summary(project),
         "labels_chart": charts.lines(
@@ -50,9 +53,7 @@ def overview(visit: Visit) -> Context | HttpResponse:
         "accuracy_chart": charts.lines(
             numbers, {"Estimate": [each.estimated_accuracy for each in rounds]}, charts.PERCENT
         ),
-        "spend_chart": charts.lines(
-            numbers, {"Spent": [usd(each.spent) for each in rounds]}, charts.DOLLARS
-        ),
+        "spend_chart": charts.lines(numbers, {"Spent": spent}, currency),
         "weakest": sorted(rows, key=lambda each: each["confidence"])[:_CLASSES_SHOWN],
         "confusions": figures.confusions(project),
         "expert_time": figures.expert_time(project),

@@ -9,12 +9,14 @@ from django.utils import timezone
 from rest_framework.test import APIClient
 
 from annotation.channels.registry import VARIABLES
-from annotation.models import Campaign, Visit
-from annotation.services import visits
+from annotation.models import Campaign, Submission, Visit
+from annotation.services import evidence, visits
 from tests.site.conftest import Member, Person, _database, draft, run_jobs, settle, start  # noqa: F401
 from tests.standins import STAND_INS
 
 REASON = "You handed the task in without answering its questions. " * 2
+only_mturk = pytest.mark.parametrize("name", ["mturk"])
+only_prolific = pytest.mark.parametrize("name", ["prolific"])
 
 
 @pytest.fixture(params=STAND_INS)
@@ -137,3 +139,14 @@ class Hired(Person):
     def hand_in(self):
         finish = self.work()
         return self.stand_in.submit(self.visit, finish["url"], finish["fields"])
+
+
+def counted(researcher):
+    return len(evidence.Snapshot(researcher.project).answers)
+
+
+def paid_task(campaign, stand_in, number=1):
+    person = Hired.arrives(campaign, stand_in, number)
+    assert person.hand_in()
+    poll()
+    return Submission.objects.get(remote_id=person.visit.submission)

@@ -1,9 +1,20 @@
 """What happens on the marketplace's own site, or to the account, behind Poser's back."""
 
+import pytest
+
 from annotation.models import Bonus, Campaign, Submission
-from tests.paid.conftest import REASON, Hired, assert_books_agree, poll
-from tests.paid.test_campaigns import only_mturk, only_prolific, paid_task
+from tests.paid.conftest import (
+    REASON,
+    Hired,
+    assert_books_agree,
+    close,
+    only_mturk,
+    only_prolific,
+    paid_task,
+    poll,
+)
 from tests.site.conftest import Member, run_jobs
+from tests.standins.base import ApiError
 
 
 def timed_out(campaign, stand_in, researcher):
@@ -15,8 +26,8 @@ def timed_out(campaign, stand_in, researcher):
     return person.visit, f"submissions/{Submission.objects.get().pk}/"
 
 
-@only_prolific
-def test_an_overturned_rejection_is_booked(campaign, stand_in, researcher):
+def test_an_overturned_rejection_is_booked_and_leaves_less_to_offer(publish, stand_in, researcher):
+    campaign = publish(budget=1.6, at_once=2)
     person = Hired.arrives(campaign, stand_in, 1)
     stand_in.submit(person.visit)
     poll()
@@ -29,6 +40,28 @@ def test_an_overturned_rejection_is_booked(campaign, stand_in, researcher):
 
     assert Submission.objects.get().status == "approved"
     assert_books_agree(campaign, stand_in)
+    assert campaign.places_held == stand_in.books().takeable
+
+
+@only_prolific
+def test_a_rejection_that_is_refused_goes_back_to_the_researcher(
+    campaign, stand_in, researcher, monkeypatch
+):
+    def refuse(*_, **__):
+        raise ApiError(400, "Too many rejections.")
+
+    stand_in.submit(Hired.arrives(campaign, stand_in, 1).visit)
+    poll()
+    path = f"submissions/{Submission.objects.get().pk}/decide/"
+    with monkeypatch.context() as patched:
+        patched.setattr(stand_in, "_review", refuse)
+        researcher.post(path, decision="reject", reason=REASON)
+        poll(2)
+
+    assert "Too many rejections" in researcher.page("paid/")
+    researcher.post(path, decision="approve")
+    poll()
+    assert sum(stand_in.books().paid().values()) == 30
 
 
 @only_prolific
@@ -39,6 +72,49 @@ def test_finished_work_that_comes_back_for_review_is_paid(campaign, stand_in, re
     poll()
 
     assert stand_in.books().paid() == {visit.participant: 30}
+
+
+@only_prolific
+def test_if_its_place_has_gone_it_waits_for_money_and_the_others_are_paid(
+    publish, stand_in, researcher
+):
+    campaign = publish(budget=1.2)
+    late = Hired.arrives(campaign, stand_in, 1)
+    late.work()
+    stand_in.abandon(late.visit, timed_out=True)
+    poll(2)
+    others = [Hired.arrives(campaign, stand_in, number) for number in (2, 3, 4)]
+
+    late.visit.status, late.visit.submitted = "submitted", stand_in.now
+    for each in others:
+        poll()
+        each.hand_in()
+    poll(2)
+
+    assert stand_in.books().paid() == {each.visit.participant: 30 for each in others}
+    assert "Raise the budget by $0.40" in researcher.page("paid/")
+    researcher.call("patch", f"campaigns/{campaign.pk}/", {"budget": 1.6})
+    close(campaign, researcher, stand_in)
+    assert stand_in.books().paid()[late.visit.participant] == 30
+    assert_books_agree(campaign, stand_in)
+    assert campaign.overrun == 0
+
+
+@only_prolific
+@pytest.mark.parametrize("with_bonus", [False, True])
+def test_after_the_close_it_is_still_paid_and_only_once(campaign, stand_in, researcher, with_bonus):
+    visit, path = timed_out(campaign, stand_in, researcher)
+    close(campaign, researcher, stand_in)
+
+    visit.status, visit.submitted = "submitted", stand_in.now
+    if with_bonus:
+        researcher.post(f"{path}bonus/", amount=0.3, reason="Your work", key="k")
+    poll(3)
+
+    assert stand_in.books().paid() == {visit.participant: 30}
+    assert Submission.objects.get().status == "approved"
+    assert_books_agree(campaign, stand_in)
+    assert (campaign.state, campaign.reserved, campaign.poll_at) == ("closed", 0, None)
 
 
 @only_prolific

@@ -5,8 +5,15 @@ import pytest
 from annotation.models import Project, Visit, Worker
 from annotation.services import workers
 from annotation.services.paid import supply
-from tests.paid.conftest import Hired, let_time_run_out, poll, take_minutes
-from tests.paid.test_campaigns import only_mturk, paid_task
+from tests.paid.conftest import (
+    Hired,
+    close,
+    let_time_run_out,
+    only_mturk,
+    paid_task,
+    poll,
+    take_minutes,
+)
 from training.settings import NEEDS_NEW_WORKERS
 
 
@@ -58,6 +65,17 @@ def test_a_project_that_needs_new_workers_keeps_a_place_on_sale_for_one(campaign
     assert not is_wanted(stand_in, 1)
     assert Hired.arrives(campaign, stand_in, 2).held()
     assert Project.objects.get().state == "running"
+
+
+def test_someone_from_an_earlier_campaign_is_not_new(publish, stand_in, researcher):
+    paid_task(first := publish(), stand_in)
+    close(first, researcher, stand_in)
+    second = publish()
+    Project.objects.update(state="finished", is_labelling=False, reason=NEEDS_NEW_WORKERS)
+
+    reply = Hired(second, stand_in, stand_in.accept(stand_in.participant(1))).enter()
+
+    assert (reply.status_code, second.visits.count()) == (400, 0)
 
 
 @only_mturk

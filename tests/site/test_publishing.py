@@ -58,18 +58,31 @@ def test_a_retrain_that_always_dies_while_it_writes_fails_the_project(draft, mon
     assert draft.state == "failed"
 
 
-def test_a_slow_fit_that_writes_over_a_newer_one_is_not_taken_for_current(analysed):
+@pytest.mark.parametrize("is_waiting", [False, True])
+def test_a_slow_fit_that_writes_over_a_newer_one_is_not_taken_for_current(analysed, is_waiting):
     slow = evidence.Snapshot(analysed)
     label_one_more(analysed)
+    asked_at = timezone.now() if is_waiting else None
     schedule.request_analysis(analysed)
     run_jobs()
-    assert freshness.labels_cover(analysed, None)
+    assert freshness.labels_cover(analysed, asked_at)
 
     fit(slow)
 
-    assert not freshness.labels_cover(analysed, None)
+    assert not freshness.labels_cover(analysed, asked_at)
     run_jobs()
-    assert freshness.labels_cover(analysed, None)
+    assert freshness.labels_cover(analysed, asked_at)
+
+
+def test_a_download_waits_only_for_the_evidence_that_came_before_it(analysed):
+    label_one_more(analysed)
+    asked_at = timezone.now()
+    assert not freshness.labels_cover(analysed, asked_at)
+
+    fit(evidence.Snapshot(analysed))
+    label_one_more(analysed)
+
+    assert freshness.labels_cover(analysed, asked_at)
 
 
 def test_labels_can_be_downloaded_if_the_seeds_went_while_a_fit_was_written(analysed, monkeypatch):
@@ -138,7 +151,10 @@ def test_deleting_a_class_that_was_undone_leaves_no_image_without_a_label(analys
     given = expert.post("verdicts/", images=[image], label="a slip")
     expert.post("verdicts/withdraw/", **given)
 
-    classes.delete(analysed.categories.get(name="a slip"))
+    slip = f"classes/{analysed.categories.get(name='a slip').pk}/"
+    assert "has been used" in Member(analysed, "researcher").refused("delete", slip)
+
+    expert.call("delete", slip)
 
     assert not freshness.labels_cover(analysed, None)
     settle()

@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import F, QuerySet
 
 from annotation.channels.registry import MARKETPLACES
-from annotation.models import Bonus, Campaign, Project, Submission
+from annotation.models import Bonus, Budget, Campaign, Project, Submission
 from training.money import CENT
 
 _TIMED_AT_LEAST, _TIMED_AT_MOST = 3, 200
@@ -18,9 +18,14 @@ def published(project: Project) -> QuerySet[Campaign]:
     return project.campaigns.exclude(state=Campaign.State.QUOTED).order_by("pk")
 
 
-def spent(project: Project, **which: str) -> int:
-    """In millionths."""
-    return CENT * sum(published(project).filter(**which).values_list("spent", flat=True))
+def spent(project: Project, currency: str) -> int:
+    """In cents."""
+    return sum(published(project).filter(currency=currency).values_list("spent", flat=True))
+
+
+def dollars_spent(project: Project, budget: Budget) -> int:
+    """In millionths, on the link, the experts and the marketplaces. Pounds are counted apart."""
+    return budget.spent + budget.expert_spent + CENT * spent(project, "USD")
 
 
 def summary(campaign: Campaign) -> dict[str, Any]:

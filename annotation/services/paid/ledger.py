@@ -27,6 +27,23 @@ def add_places(campaign: Campaign, count: int) -> None:
             _post(campaign, Entry.Kind.RESERVE, reserved=count * campaign.price)
 
 
+def hold_for_returns(campaign: Campaign, taken: int) -> int:
+    """Where places pass on, a task can come back after its own has gone to someone else.
+
+    Reserves for each of the `taken` and unpaid tasks, and returns how many the budget cannot cover.
+    """
+    with locked(campaign):
+        lacking = max(0, taken - campaign.places_held)
+        count = min(lacking, campaign.available // campaign.price)
+        campaign.places_held += count
+        paid = campaign.entries.filter(kind=Entry.Kind.REWARD).count()
+        campaign.places = max(campaign.places, paid + campaign.places_held)
+        campaign.save(update_fields=["places"])
+        if count:
+            _post(campaign, Entry.Kind.RESERVE, reserved=count * campaign.price)
+        return lacking - count
+
+
 def release_places(campaign: Campaign, kept: int) -> None:
     """For all but these, which can still cost money."""
     with locked(campaign):
@@ -35,11 +52,10 @@ def release_places(campaign: Campaign, kept: int) -> None:
             _post(campaign, Entry.Kind.RELEASE, reserved=-count * campaign.price)
 
 
-def pay_task(campaign: Campaign, submission: Submission) -> None:
+def pay_task(campaign: Campaign, submission: Submission, *, has_place: bool) -> None:
     with locked(campaign):
         if not submission.entries.filter(kind=Entry.Kind.REWARD).exists():
-            # No place is held for one that was approved on the marketplace after a rejection.
-            held = min(1, campaign.places_held)
+            held = min(int(has_place), campaign.places_held)
             campaign.places_held -= held
             _post(campaign, Entry.Kind.REWARD, -held * campaign.price, campaign.price, submission)
 

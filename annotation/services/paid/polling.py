@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotation.channels import link
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 _SLOWEST = 8
 # A throttle or a lost reply is nobody's business until it keeps happening.
 _PATIENCE = 3
+_WHEN_CLOSED = timedelta(hours=1)
 
 
 def poll_due(run: Run) -> None:
@@ -67,6 +69,9 @@ class Poll:
                 campaign.state = Campaign.State.CLOSED
                 self._row.update(state=campaign.state)
             market = market_of(campaign)
+            if campaign.state == Campaign.State.CLOSED and self._has_work_come_back(market):
+                campaign.state = Campaign.State.STOPPING
+                self._row.update(state=campaign.state)
             if campaign.state in Campaign.OPEN_STATES:
                 self._reconcile(market)
             bonuses.give_up_on_dead_senders(campaign)
@@ -89,8 +94,9 @@ class Poll:
             .filter(state__in=[Bonus.State.WANTED, Bonus.State.SENDING])
             .exists()
         ):
+            later = planned + _WHEN_CLOSED if submissions.may_come_back(campaign).exists() else None
             self._row.filter(state=Campaign.State.CLOSED, poll_at=planned).update(
-                poll_at=None, problem=""
+                poll_at=later, problem=""
             )
 
     @contextmanager
@@ -99,6 +105,13 @@ class Poll:
             yield
         except MarketplaceError as error:
             self._errors.append(error)
+
+    def _has_work_come_back(self, market: remote.Marketplace) -> bool:
+        gone = set(submissions.may_come_back(self._campaign).values_list("remote_id", flat=True))
+        return bool(gone) and any(
+            each.id in gone and each.status in (remote.Status.SUBMITTED, remote.Status.APPROVED)
+            for each in market.survey(listing_of(self._campaign)).submissions
+        )
 
     def _reconcile(self, market: remote.Marketplace) -> None:
         campaign = self._campaign
@@ -119,7 +132,8 @@ class Poll:
                 submissions.record(campaign, listed)
         submissions.expire_visits(campaign)
         waiting = campaign.submissions.filter(status=Submission.Status.SUBMITTED)
-        for submission in waiting.exclude(decision=""):
+        unfunded = self._unfunded(survey, waiting) if market.rejection_frees_place else []
+        for submission in waiting.exclude(decision="").exclude(pk__in=unfunded):
             with self._step():
                 submissions.carry_out(campaign, submission)
 
@@ -129,6 +143,20 @@ class Poll:
             self._block_the_unwanted(market)
             if is_wanted and self._is_wanted():
                 self._offer(market, survey, waiting.count())
+
+    def _unfunded(self, survey: remote.Survey, waiting: QuerySet[Submission]) -> list[int]:
+        """Approvals that must wait for more money."""
+        campaign = self._campaign
+        if lacking := ledger.hold_for_returns(campaign, survey.working + waiting.count()):
+            needed = cash(lacking * campaign.price - campaign.available, campaign.currency)
+            self._errors.append(
+                Refused(
+                    "Timed-out work came back after its place had gone to someone else. "
+                    f"Raise the budget by {needed} to pay both."
+                )
+            )
+        approvals = waiting.filter(decision=Submission.Decision.APPROVE).order_by("pk")
+        return list(approvals.values_list("pk", flat=True)[:lacking])
 
     def _has_run_its_course(self) -> bool:
         campaign = self._campaign
@@ -161,8 +189,6 @@ class Poll:
 
     def _block_the_unwanted(self, market: remote.Marketplace) -> None:
         campaign = self._campaign
-        if _needs_new_workers(campaign.project):
-            campaign.visits.update(is_last=True)
         unwanted = standing.unwanted(campaign)
         for worker in unwanted.exclude(blocked_on=campaign).exclude(participant=""):
             with self._step():

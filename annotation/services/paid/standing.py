@@ -4,7 +4,8 @@ from datetime import timedelta
 
 from django.db.models import Avg, Count, F, Q, QuerySet, Sum
 
-from annotation.models import Answer, Campaign, Visit, Worker
+from annotation.models import Answer, Campaign, Project, Visit, Worker
+from training.settings import NEEDS_NEW_WORKERS
 
 _JUDGED_AFTER, _SAME_ANSWER_AFTER, _GRIDS_JUDGED_AFTER = 12, 30, 4
 _TOO_FAST = timedelta(milliseconds=1200)
@@ -16,8 +17,11 @@ _TASKS_ALWAYS_ALLOWED, _SHARES = 5, 10
 
 def unwanted(campaign: Campaign) -> QuerySet[Worker]:
     had_last = campaign.visits.filter(is_last=True, is_confirmed=True).values("worker")
+    # A newcomer has reopened the project by now, so this leaves only those with nothing to do.
+    is_not_new = Q(project__state=Project.State.FINISHED, project__reason=NEEDS_NEW_WORKERS)
     return campaign.project.workers.filter(
-        Q(is_barred=True) | Q(is_excluded=True) | Q(pk__in=had_last), channel=campaign.channel
+        Q(is_barred=True) | Q(is_excluded=True) | Q(pk__in=had_last) | is_not_new,
+        channel=campaign.channel,
     )
 
 

@@ -2,10 +2,11 @@
 
 from datetime import timedelta
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from annotation.channels import marketplace as remote
+from annotation.channels.errors import Refused
 from annotation.models import Assignment, Bonus, Campaign, Submission, Visit
 from annotation.services import leases, schedule, visits
 from annotation.services.paid import ledger, standing
@@ -16,6 +17,7 @@ Status = Submission.Status
 Decision = Submission.Decision
 # For the marketplace's clock, and for a page that was slow to open.
 _GRACE = timedelta(minutes=5)
+_COMES_BACK_WITHIN = timedelta(days=30)
 
 
 def record(campaign: Campaign, listed: remote.Submission) -> None:
@@ -33,16 +35,24 @@ def record(campaign: Campaign, listed: remote.Submission) -> None:
 
 def carry_out(campaign: Campaign, submission: Submission) -> None:
     """Nothing is booked on our word: only when the marketplace says that it is so."""
-    market = market_of(campaign)
     if submission.decision == Decision.APPROVE:
-        is_done, status = market.approve(submission.remote_id), Status.APPROVED
+        is_done, status = market_of(campaign).approve(submission.remote_id), Status.APPROVED
     else:
-        is_done, status = market.reject(submission.remote_id, submission.reason), Status.REJECTED
+        is_done, status = _reject(campaign, submission), Status.REJECTED
     if is_done:
         with ledger.locked(campaign):
             submission.refresh_from_db()
             if submission.status == Status.SUBMITTED:
                 _settle(campaign, submission, status)
+
+
+def _reject(campaign: Campaign, submission: Submission) -> bool:
+    try:
+        return market_of(campaign).reject(submission.remote_id, submission.reason)
+    except Refused as error:  # it would be refused for ever, and the worker left waiting
+        own = campaign.submissions.filter(pk=submission.pk, status=Status.SUBMITTED)
+        own.update(decision="", doubt=f"It could not be rejected. {error}")
+        return False
 
 
 def decide(submission: Submission, decision: str, reason: str) -> None:
@@ -69,6 +79,13 @@ def dismiss(submission: Submission) -> None:
     submission.save(update_fields=["doubt"])
 
 
+def may_come_back(campaign: Campaign) -> QuerySet[Submission]:
+    """Returned or timed out, and yet owed or paid a bonus."""
+    lately = timezone.now() - _COMES_BACK_WITHIN
+    gone = campaign.submissions.filter(status=Status.GONE, created_at__gt=lately)
+    return gone.filter(Q(visit__ended_at__isnull=False) | Q(bonuses__isnull=False))
+
+
 def expire_visits(campaign: Campaign) -> None:
     """MTurk never says that someone has left. If they submit after all, they are still matched."""
     allowed = timedelta(minutes=listing_of(campaign).allowed_minutes) + _GRACE
@@ -93,6 +110,8 @@ def _matched(campaign: Campaign, listed: remote.Submission) -> Submission:
 def _examine(campaign: Campaign, own: Submission, listed: remote.Submission) -> None:
     """On Prolific, one that was returned or timed out can come back for review."""
     visit, own.doubt = own.visit, ""
+    for bonus in own.bonuses.filter(state=Bonus.State.WANTED) if own.pk else ():
+        ledger.settle_bonus(campaign, bonus, None, "The task came back, and can be paid as such.")
     if own.pk and own.bonuses.exclude(state=Bonus.State.FAILED).exists():
         own.doubt = "It has come back for review, after a bonus that may have paid for it."
     elif visit is None:
@@ -113,7 +132,8 @@ def _receipt(visit: Visit, campaign: Campaign) -> str:
 
 
 def _settle(campaign: Campaign, submission: Submission, status: Status) -> None:
-    submission.status = status
+    uses_up_place = not market_of(campaign).rejection_frees_place
+    was_rejected, submission.status = submission.status == Status.REJECTED, status
     if status != Status.SUBMITTED:
         was_finished = submission.visit and submission.visit.ended_at
         submission.doubt = (
@@ -124,8 +144,8 @@ def _settle(campaign: Campaign, submission: Submission, status: Status) -> None:
     submission.save()
     end_visits(campaign, visits.at_place(campaign, submission.remote_id))
     if status == Status.APPROVED:
-        ledger.pay_task(campaign, submission)
-    elif status == Status.REJECTED and not market_of(campaign).rejection_frees_place:
+        ledger.pay_task(campaign, submission, has_place=not (was_rejected and uses_up_place))
+    elif status == Status.REJECTED and uses_up_place:
         ledger.release_places(campaign, kept=max(0, campaign.places_held - 1))
 
 
