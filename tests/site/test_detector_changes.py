@@ -1,14 +1,18 @@
 """A detector's project while things fail, pause, run out of money or are changed."""
 
 # ruff: noqa: F811
+import csv
+import io
+
 import pytest
+from django.core.management import CommandError
 
 from annotation.models import Exemplar, Grid, Job, Question, Round
 from annotation.services import gold
 from annotation.services.detectors import fitting
 from annotation.services.paid import campaigns
 from annotation.tasks import run_job
-from tests.site.conftest import image_at, run_jobs, settle
+from tests.site.conftest import image_at, poser, run_jobs, settle
 from tests.site.test_detectors import BOX, Marker, boxes_of, draw, owner, running  # noqa: F401
 
 
@@ -155,3 +159,48 @@ def test_an_image_that_joins_a_hidden_group_is_taken_off_the_screens(owner, runn
 
     assert secret not in {each["path"] for each in shown()}
     assert shown()
+
+
+def hide(owner, path):
+    owner.call("patch", f"images/{image_at(owner.project, path)}/", {"experts_only": True})
+
+
+def test_a_search_that_comes_before_the_fit_makes_its_own(owner, tinted):
+    batch = owner.post("imports/", kind="search", attribute=draw(owner))["id"]
+    sent = {"path": ["n.jpg"], "file": [io.BytesIO((tinted / "images/red/9.jpg").read_bytes())]}
+    owner.call("post", f"imports/{batch}/files/", sent, format="multipart")
+    owner.post(f"imports/{batch}/start/")
+
+    run_job(Job.objects.get(kind=Job.Kind.SEARCH).pk)
+
+    ended = owner.get(f"imports/{batch}/")
+    assert (ended["state"], ended["error"], ended["added"]) == ("done", "", 1)
+
+
+def test_one_that_cannot_be_fitted_says_why_and_holds_up_no_command(owner, tmp_path):
+    draw(owner), draw(owner, "blue moth", "blue", [""])
+    hide(owner, "blue/0.jpg")
+    export = "export", "tinted", "--format", "boxes", "--output", tmp_path / "boxes.csv"
+
+    poser(*export)
+
+    rows = csv.DictReader((tmp_path / "boxes.csv").read_text().splitlines())
+    assert {row["attribute"] for row in rows} == {"red moth"}
+    with pytest.raises(CommandError, match=r"'blue moth' has failed.* experts only"):
+        poser(*export, "--attribute", "blue moth")
+
+
+def test_a_failed_one_gives_no_old_boxes_and_a_new_exemplar_mends_it(owner, tinted, tmp_path):
+    made = draw(owner, poses=[""])
+    boxes_of(owner)
+    hide(owner, "red/0.jpg")
+    owner.send("images", {"late.jpg": (tinted / "images/red/9.jpg").read_bytes()})
+    with pytest.raises(CommandError, match="has failed"):
+        poser("export", "tinted", "--format", "boxes", "--output", tmp_path / "boxes.csv")
+
+    box = dict(zip(BOX, owner.boxes["red/1.jpg"], strict=True))
+    owner.post("exemplars/", attribute=made, image=image_at(owner.project, "red/1.jpg"), **box)
+
+    rows = boxes_of(owner, min_score=0)
+    assert sum(row["source"] == "expert" for row in rows) == 2
+    assert "late.jpg" in {row["path"] for row in rows}

@@ -100,6 +100,13 @@ def test_images_can_be_added_between_rounds():
     assert asked - set(half.patches.digests)
 
 
+def test_a_detector_that_is_started_again_has_all_its_rounds_anew(flawless):
+    rounds = flawless[1][1]
+    again = DetectorSettings(max_rounds=len(rounds), earlier_rounds=len(rounds))
+
+    assert advance(POOL.patches, Evidence(EXEMPLARS, rounds), again, 600).grids
+
+
 @settings(max_examples=15)
 @given(st.integers(0, 150), st.sampled_from(RULES), st.integers(4, 30), st.sampled_from([None, 3]))
 def test_grids_never_cost_more_than_is_left(left, rule, size, workers):

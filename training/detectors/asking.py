@@ -54,7 +54,8 @@ class Plan:
             tiles = [Tile(each.patch, each.pose) for each in top]
         else:
             workers = settings.workers or 1 + bisect(_MORE_WORKERS, self.tally.error_rate)
-            share = (patches_left or 0) // (settings.max_rounds - rounds) // workers
+            rounds_left = settings.max_rounds + settings.earlier_rounds - rounds
+            share = (patches_left or 0) // max(rounds_left, 1) // workers
             most = room(max(share, _USUAL_GRIDS * settings.grid_size), settings.grid_size)
             tiles = self._worth_asking(unasked, min(most, settings.top))
         if not tiles:

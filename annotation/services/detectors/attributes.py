@@ -56,6 +56,7 @@ def add_exemplar(
     )
     if is_new:
         start_over(attribute)
+        _retry(attribute)
     return exemplar
 
 
@@ -66,6 +67,15 @@ def remove_exemplar(exemplar: Exemplar) -> None:
         raise PoserError("This is the last exemplar. Draw another first, or stop the detector.")
     exemplar.delete()
     start_over(attribute)
+    _retry(attribute)
+
+
+def _retry(attribute: Attribute) -> None:
+    """Other exemplars may mend a failure. Only a researcher sets the crowd to work again."""
+    state = Attribute.State.FINISHED if attribute.steps.exists() else Attribute.State.DRAFT
+    failed = Attribute.objects.filter(pk=attribute.pk, state=Attribute.State.FAILED)
+    if failed.update(state=state, reason=""):
+        _look_again(attribute.project)
 
 
 @transaction.atomic

@@ -8,13 +8,14 @@ import numpy as np
 from django.conf import settings
 
 from annotation.models import Attribute, Image, Project
-from annotation.services import backbones, files
-from annotation.services.detectors import record, results
+from annotation.services import backbones, files, outages
+from annotation.services.detectors import attributes, record, results
 from training.detectors import findings, loop
 from training.detectors.evidence import Evidence
 from training.detectors.library import CELLS, PatchLibrary
 from training.detectors.patches import Patches
 from training.detectors.settings import Backbones, DetectorSettings
+from training.errors import PoserError
 
 
 class Fit(NamedTuple):
@@ -63,6 +64,8 @@ class Fitter:
             list(rounds.values()),
             [each for each in self._backgrounds if each in usable],
         )
+        if drawn and not evidence.exemplars:
+            raise PoserError("Each of its exemplars is on an image for experts only. Draw another.")
         chosen = DetectorSettings(
             attribute.rule,
             seed=self._project.random_seed,
@@ -95,7 +98,12 @@ def bring_up_to_date(project: Project, device: str) -> None:
         fitter = Fitter(project)
         fitter.complete(device)
         for attribute in stale:
-            publish(attribute, fitter.fit(attribute))
+            try:
+                publish(attribute, fitter.fit(attribute))
+            except PoserError as error:  # the others go on
+                if outages.behind(error):
+                    raise
+                attributes.fail(attribute, str(error))
 
 
 def publish(attribute: Attribute, fit: Fit) -> None:

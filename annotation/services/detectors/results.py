@@ -52,7 +52,7 @@ def are_current(project: Project) -> bool:
 
 
 def _read(attribute: Attribute, name: str) -> bytes:
-    if attribute.state == Attribute.State.FAILED and not attribute.evidence:
+    if attribute.state == Attribute.State.FAILED:  # an earlier fit would leave something out
         raise PoserError(f"'{attribute}' has failed. {attribute.reason}")
     if not (attribute.evidence and attribute.exemplars.exists()):
         raise PoserError(f"'{attribute}' has no exemplar. Draw a box round at least one example.")

@@ -9,9 +9,9 @@ from django.conf import settings
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from annotation.models import Import
+from annotation.models import Attribute, Import
 from annotation.services import files, uploads
-from annotation.services.detectors import results
+from annotation.services.detectors import fitting, results
 from annotation.services.jobs import GivesWay, Run
 from training.detectors import findings
 from training.detectors.detector import Detector
@@ -54,17 +54,26 @@ def found_in(batch: Import) -> findings.Findings:
 def _search(run: Run, batch: Import) -> list[Skipped]:
     if batch.attribute is None:
         raise PoserError("A search needs an attribute.")
+    detector = _current(run, batch.attribute)
     # Not the shared cache: nothing is to be left of images that belong to no project.
     cache = settings.POSER_FEATURES / "searches" / str(batch.pk)
     with ExitStack() as scratch:
         scratch.push(lambda kind, *_: _drop(cache, is_kept=kind is GivesWay))
         source = ImageSource(uploads.listing(batch, scratch))
-        found, skipped = search(
-            results.detector(batch.attribute), source, cache, settings.POSER_DEVICE, run.carry_on
-        )
+        found, skipped = search(detector, source, cache, settings.POSER_DEVICE, run.carry_on)
     default_storage.save(uploads.result_name(batch), ContentFile(found.to_bytes()))
     batch.added, batch.labelled = len(found.images), len(found.above(LEAST_SCORE))
     return skipped
+
+
+def _current(run: Run, attribute: Attribute) -> Detector:
+    """The job that refits it may have given way to this one."""
+    if attribute not in results.stale(run.project):
+        return results.detector(attribute)
+    fitter = fitting.Fitter(run.project)
+    if not fitter.complete(settings.POSER_DEVICE, run.carry_on):
+        raise GivesWay
+    return fitter.fit(attribute).step.detector
 
 
 def _drop(cache: Path, *, is_kept: bool) -> None:
