@@ -47,7 +47,10 @@ def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, length: int) 
         raise NotImplementedError("it needs a password")
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise NotImplementedError("it is packed by a method other than Deflate")
-    with archive.open(member) as stream:
+    # In some Pythons, such as 3.12.3, opening seeks from wherever another thread left the file.
+    with archive._lock:  # type: ignore[attr-defined]
+        stream = archive.open(member)
+    with stream:
         return stream.read(length)
 
 

@@ -27,6 +27,7 @@ _OTHER_BYTE = {
     ";16L": ";16B",
     ";16N": ";16B" if sys.byteorder == "little" else ";16L",
 }
+_REDUCED, _PLANES = 1, 2  # in TIFF's tags
 _DARK = 64  # a high byte under this: a sensor of 14 bits or fewer
 
 # Pillow warns at this size and refuses at twice it, before it sets any memory aside.
@@ -65,9 +66,22 @@ def check_signature(start: bytes) -> None:
 def check_pixels(stored: ImageFile.ImageFile) -> None:
     """Decodes to the end of the file. However many threads call it, memory stays bounded."""
     with reasons():
+        tags = getattr(stored, "tag_v2", {})
+        if tags.get(Base.NewSubfileType, 0) & _REDUCED:
+            raise UnreadableImage("only a preview in it can be read, as in a camera's RAW file")
+        # Pillow has no way to the low bytes of these.
+        has_high_bytes_alone = (
+            has_deep_colour(stored)
+            and tags.get(Base.PlanarConfiguration) == _PLANES
+            and stored.tile[0].codec_name == "libtiff"
+        )
         reduce_to(stored, 1)
         with _one_at_a_time if stored.width * stored.height > _HUGE_PIXELS else _cores:
             stored.load()
+            if has_high_bytes_alone and np.asarray(stored)[..., :3].max() < _DARK:
+                raise UnreadableImage(
+                    "dim 16-bit colour in compressed planes: save it uncompressed"
+                )
             if stored.mode != "RGB":
                 _eight_bits(stored.crop((0, 0, 1, 1)))
 

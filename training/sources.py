@@ -74,9 +74,13 @@ class ImageSource:
     def folder_labels(self) -> dict[str, str]:
         """An image's class is the folder that it lies in, unless that one holds all the rest."""
         folders = {path: posixpath.dirname(path) for path in self._entries}
-        distinct = set(folders.values())
+        distinct = set(folders.values()) - {""}
         top = os.path.commonpath(list(distinct)) if len(distinct) > 1 else ""
-        return {path: posixpath.basename(each) for path, each in folders.items() if each != top}
+        return {
+            path: posixpath.basename(each)
+            for path, each in folders.items()
+            if each not in ("", top)
+        }
 
     def scan(
         self,

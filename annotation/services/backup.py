@@ -45,7 +45,7 @@ def back_up(folder: Path, *, with_features: bool) -> dict[str, int]:
         counts = {each._meta.db_table: _dump(each, folder) for each in _models(apps)}
     copied = _copy_out(folder, mirrored)
     migrations = MigrationExecutor(connection).loader.graph.leaf_nodes()
-    manifest = {"format": FORMAT, "migrations": migrations, "rows": counts}
+    manifest = {"format": FORMAT, "migrations": migrations, "rows": counts, "bytes": _size(folder)}
     write_whole(folder / _MANIFEST, json.dumps(manifest, indent=1).encode())
     return {"rows": sum(counts.values()), "files": copied}
 
@@ -59,6 +59,8 @@ def restore(folder: Path) -> dict[str, int]:
     known = MigrationExecutor(connection).loader.graph.nodes
     if manifest["format"] > FORMAT or not all(each in known for each in made_at):
         raise PoserError("This backup was made by a later Poser. Upgrade first.")
+    if _size(folder) < manifest["bytes"]:
+        raise PoserError(f"{folder} is not whole: some of it is missing. Copy it again.")
     tables = connection.introspection.table_names()
     if Project._meta.db_table in tables and Project.objects.exists():
         raise PoserError("This installation has projects. Restore into a new one.")
@@ -177,8 +179,16 @@ def _copy_in(folder: Path) -> int:
             (target := settings.POSER_HOME.joinpath(top, *rest)).parent.mkdir(0o700, True, True)
             shutil.copyfile(file, target)
 
-    found = (each for top in ("files", *_MIRRORED) for each in (folder / top).rglob("[!.]*"))
-    return _for_each(copy, filter(Path.is_file, found))
+    return _for_each(copy, _files_in(folder, "files", *_MIRRORED))
+
+
+def _size(folder: Path) -> int:
+    """Without the features, which can be computed again."""
+    return sum(each.stat().st_size for each in _files_in(folder, "tables", "files", "tuned"))
+
+
+def _files_in(folder: Path, *tops: str) -> Iterator[Path]:
+    return filter(Path.is_file, (each for top in tops for each in (folder / top).rglob("[!.]*")))
 
 
 def _for_each(work: Callable[[T], None], items: Iterable[T]) -> int:

@@ -44,11 +44,11 @@ def purge(run: Run) -> None:
         while batch := _some(rows):
             batch.delete()
     labels.delete_classifiers(project.classifiers.all())
-    backgrounds = list(project.backgrounds.values_list("sha256", flat=True))
-    own = chain(backgrounds, *project.images.values_list("sha256", "subject_sha256"))
+    others = [*project.backgrounds.values_list("sha256", flat=True), *files.replaced(project.pk)]
+    own = chain(others, *project.images.values_list("sha256", "subject_sha256"))
     with mirror.changing(*mirror.folders_in(settings.POSER_FEATURES)):
         forget(settings.POSER_FEATURES, files.unused(set(own), other_than=project))
-    files.delete_unused(backgrounds, other_than=project)
+    files.delete_unused(others, other_than=project)
     while images := _some(project.images.all()):
         with run.publishing():
             digests = {each for image in images for each in (image.sha256, image.subject_sha256)}

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from django.db import transaction
@@ -80,18 +80,6 @@ def check_box_columns(rows: Sequence[LabelRow]) -> None:
     if rows and (missing := set(BOX_COLUMNS) - set(map(plain_name, rows[0].others))):
         names = ", ".join(name for name in BOX_COLUMNS if name in missing)
         raise PoserError(f"{rows[0].where}: a box also needs the columns {names}.")
-
-
-def labels_alone(rows: Iterable[LabelRow]) -> list[LabelRow]:
-    """Without the columns that only a researcher may set."""
-    own = {"group", "expertsonly", *BOX_COLUMNS}
-    return [
-        replace(
-            row,
-            others={name: cell for name, cell in row.others.items() if plain_name(name) not in own},
-        )
-        for row in rows
-    ]
 
 
 def _parse(row: LabelRow) -> Facts:

@@ -32,6 +32,16 @@ def has_original(sha256: str) -> bool:
     return storage.exists(_name("originals", sha256))
 
 
+def note_replaced(project_id: int, sha256: str) -> None:
+    """Of a crop that no row will name. A job may be reading it, so it goes with the project."""
+    _save(f"{folder_of(project_id)}/replaced/{sha256}", b"")
+
+
+def replaced(project_id: int) -> list[str]:
+    names = storage.under(f"{folder_of(project_id)}/replaced")
+    return [name.rpartition("/")[2] for name, _ in names]
+
+
 def unused(digests: Iterable[str], other_than: Project | None = None) -> set[str]:
     """Files go by their content, so projects share them."""
     users = [each for each in Project.objects.only("pk") if each != other_than]

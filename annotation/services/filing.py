@@ -16,7 +16,7 @@ from django.contrib.auth.models import User
 from django.db.models import Model
 
 from annotation.models import Image, ImagePath, Project
-from annotation.services import batches, bursts, facts, queue, seeds
+from annotation.services import batches, bursts, facts, files, queue, seeds
 from training.arrays import chunks
 from training.capture import Capture
 from training.errors import PoserError
@@ -93,6 +93,8 @@ class Filing:
             wanted = {**plan.fields.get(digest, {}), "burst": found.get(digest, "")}
             if changed := {name: value for name, value in wanted.items() if now[name] != value}:
                 changes[digest] = changed
+            if "subject_sha256" in changed and now["subject_sha256"] != digest:
+                files.note_replaced(self.project.pk, str(now["subject_sha256"]))
         return changes
 
     def _bursts(self, plan: Plan) -> dict[str, str]:

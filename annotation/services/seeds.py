@@ -1,9 +1,9 @@
 """Expert labels from a table: matching its rows to images and classes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TypeVar
 
 from django.contrib.auth.models import User
@@ -16,13 +16,20 @@ from training.sources import plain_path
 Key = TypeVar("Key")
 
 
-def match_rows(rows: Iterable[LabelRow], *path_sets: Iterable[str]) -> list[LabelRow]:
-    """The rows with their paths spelt as the images spell them. Earlier sets of paths win."""
+def match_rows(rows: Sequence[LabelRow], *path_sets: Iterable[str]) -> list[LabelRow]:
+    """The rows with their paths spelt as the images spell them. Earlier sets of paths win ties."""
     indexes = [_PathIndex(paths) for paths in path_sets]
     matched, faults = [], []
+    spelt_out = cache(lambda: {plain_path(row.path) for row in rows})
     for row in rows:
-        found = next(filter(None, (index.exactly(row.path) for index in indexes)), None)
-        found = found or next(filter(None, (index.ending_with(row.path) for index in indexes)), [])
+        rivals: list[str] = []
+        for index in indexes:
+            if found := index.exactly(row.path):
+                # A second card's IMG_1.JPG must not take its label to the first card's.
+                found = found + [each for each in rivals if plain_path(each) not in spelt_out()]
+                break
+            rivals = rivals or index.ending_with(row.path)
+        found = found or rivals
         if len(found) == 1:
             matched.append(row if row.path == found[0] else replace(row, path=found[0]))
         elif found:

@@ -1,12 +1,12 @@
 """Tables going out, as CSV."""
 
 import csv
-import io
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from types import SimpleNamespace
 
 from training.errors import PoserError
 
@@ -17,11 +17,12 @@ _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
 def csv_chunks(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[bytes]:
     lines = chain([header], rows)
     while part := list(islice(lines, _ROWS_A_CHUNK)):
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(
+        # Some Pythons quote a carriage return only if their lines end with one.
+        written: list[str] = []
+        csv.writer(SimpleNamespace(write=written.append), lineterminator="\r\n").writerows(
             [_guarded(cell) if isinstance(cell, str) else cell for cell in row] for row in part
         )
-        yield text.getvalue().encode()
+        yield "".join([f"{line[:-2]}\n" for line in written]).encode()
 
 
 def write_file(file: Path, chunks: Iterable[bytes]) -> None:

@@ -5,7 +5,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import timedelta
 from functools import partial
 from itertools import accumulate
@@ -19,7 +19,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotation.models import Import, Job, Piece, Project, Role
-from annotation.services import access, facts, files, intake, schedule
+from annotation.services import access, files, intake, schedule, seeds
 from annotation.services.jobs import Run
 from annotation.services.reading import cells
 from annotation.services.reading.rows import parse_labels
@@ -151,7 +151,9 @@ def _import(run: Run, batch: Import) -> list[Skipped]:
             batch.sender
             and access.projects_of(batch.sender, Role.RESEARCHER).filter(pk=batch.project_id)
         ):
-            rows = facts.labels_alone(rows)
+            # The other columns are a researcher's to set. They also tell an export from seeds.
+            seeds.check(run.project, (row for row in rows if row.label), lambda path: path)
+            rows = [replace(row, others={}) for row in rows]
         known = set(run.project.categories.values_list("name", flat=True))
         report = intake.take_in(
             run.project,

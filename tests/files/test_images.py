@@ -73,19 +73,20 @@ def deep_tiff(values, order, *, deflate):
     return start + b"".join(entries) + bytes(4) + body
 
 
-def planar_tiff(values, order):
+def planar_tiff(values, order, *, deflate=False):
     """One colour after another, as microscopes store their channels."""
-    height, width, _ = values.shape
-    lists_at, size = 8 + 2 + 10 * 12 + 4, 2 * height * width
-    tags = {256: width, 257: height, 258: 16, 259: 1, 262: 2, 277: 3, 278: height, 284: 2}
+    (height, width, _), lists_at = values.shape, 8 + 2 + 10 * 12 + 4
+    planes = [each.astype(f"{order}u2").tobytes() for each in values.transpose(2, 0, 1)]
+    planes = [zlib.compress(each) if deflate else each for each in planes]
+    tags = {256: width, 257: height, 258: 16, 259: 8 if deflate else 1, 262: 2}
+    tags |= {277: 3, 278: height, 284: 2}
     entries = {tag: struct.pack(f"{order}HHIHH", tag, 3, 1, x, 0) for tag, x in tags.items()}
     for tag, at in ((273, lists_at), (279, lists_at + 12)):
         entries[tag] = struct.pack(f"{order}HHII", tag, 4, 3, at)
     start = struct.pack(f"{order}2sHIH", b"II" if order == "<" else b"MM", 42, 8, len(entries))
-    offsets = (lists_at + 24 + plane * size for plane in range(3))
-    lists = struct.pack(f"{order}6I", *offsets, *[size] * 3)
-    body = values.transpose(2, 0, 1).astype(f"{order}u2").tobytes()
-    return start + b"".join(entries[tag] for tag in sorted(entries)) + bytes(4) + lists + body
+    sizes = list(map(len, planes))
+    lists = struct.pack(f"{order}6I", *np.cumsum([lists_at + 24, *sizes[:2]]), *sizes)
+    return b"".join([start, *(entries[tag] for tag in sorted(entries)), bytes(4), lists, *planes])
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -179,6 +180,33 @@ def test_sixteen_bit_colour_in_separate_planes(order, peak):
     exported = Image.open(io.BytesIO(plain_copy(content, keep_position=False)[0]))
     for image in (open_image(content, 100), exported):
         assert np.asarray(image).tolist() == scene.tolist()
+
+
+def test_a_tiff_that_would_be_misread_is_skipped_with_its_reason(door):
+    scene = np.tile([(1, 0, 0.2)], (8, 8, 1))
+    # A stand-in for a RAW file: NEF and DNG begin with a page that is marked as reduced.
+    preview = encoded(Image.new("RGB", (160, 120)), "TIFF", tiffinfo={254: 1})
+
+    skipped = door.images(
+        {
+            "bright.tif": planar_tiff(scene * 65535, "<", deflate=True),
+            "dim.tif": planar_tiff(scene * 4095, "<", deflate=True),
+            "DSC_1.NEF": preview,
+        }
+    )
+
+    assert paths() == ["bright.tif"]
+    assert shown("bright.tif").getpixel((4, 4)) == pytest.approx((255, 0, 51), abs=4)
+    assert "save it uncompressed" in skipped["dim.tif"]
+    assert "RAW" in skipped["DSC_1.NEF"]
+
+
+def test_a_stray_file_beside_a_wrapping_folder_makes_no_class_of_it(door):
+    inside = {"all/fox/a.png": picture(1), "all/owl/b.png": picture(2), "all/c.png": picture(3)}
+
+    door.images({"a.zip": zipped({"README.pdf": b"%PDF", **inside})}, as_seeds=True)
+
+    assert labels() == {"all/fox/a.png": "fox", "all/owl/b.png": "owl"}
 
 
 def test_one_infinite_pixel_does_not_blacken_the_rest():

@@ -6,13 +6,15 @@ from pathlib import PurePath
 
 import openpyxl
 import pytest
+from django.core.management import CommandError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from annotation.models import Category, Project, Verdict
 from annotation.services.reading.rows import parse_labels
 from annotation.services.tables import csv_chunks
-from tests.files.conftest import Refused, labels, picture
+from tests.files.conftest import Refused, labels, picture, written
+from tests.site.conftest import poser
 from training.errors import PoserError
 
 CLEAN = {"wren/a.jpg": "007", "wren/b.jpg": "NA", "tit/a.jpg": "1e5"}
@@ -65,6 +67,7 @@ def test_each_way_to_save_a_table_gives_the_clean_files_labels(door):
     ]
     books = [
         workbook(ROWS),
+        workbook([[path, f"{label}_x000D_"] for path, label in ROWS]),
         workbook([["Seeds"], [], *([None, *row] for row in ROWS)], second_sheet("hidden")),
         workbook([*ROWS[:1], ["wren/a.jpg", (7, "000"), "a note"], [], *ROWS[2:]]),
     ]
@@ -100,6 +103,27 @@ def test_what_is_ambiguous_is_named_and_nothing_is_imported(door):
             door.table("t", content if isinstance(content, bytes) else content.encode())
         assert not Verdict.objects.exists()
         assert not Category.objects.exists()
+
+
+def test_a_second_cards_table_does_not_relabel_the_first_cards_image(tmp_path):
+    def take_in(card, path, rows):
+        written(tmp_path, {f"{card}/{path}": picture(len(path)), "t": b"path,label\n" + rows})
+        poser("import", "cards", tmp_path / card, "--labels", tmp_path / "t")
+
+    take_in("one", "1.jpg", b"1.jpg,fox")
+
+    with pytest.raises(CommandError, match=r"'1.jpg' could be '1.jpg' or 'May/1.jpg'"):
+        take_in("two", "May/1.jpg", b"1.jpg,badger")
+    take_in("two", "May/1.jpg", b"1.jpg,fox\nMay/1.jpg,badger")
+
+    given = Verdict.objects.values_list("image__paths__path", "category__name")
+    assert sorted(given) == [("1.jpg", "fox"), ("May/1.jpg", "badger")]
+
+
+def test_a_carriage_return_starts_no_row_of_an_export():
+    content = b"".join(csv_chunks(["path"], [["a\r=1+1.jpg"], ["b.jpg"]]))
+
+    assert content == b'path\n"a\r=1+1.jpg"\nb.jpg\n'
 
 
 def test_a_merged_cell_counts_for_each_of_its_rows(door):

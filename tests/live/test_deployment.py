@@ -6,6 +6,7 @@ import shutil
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import requests
@@ -182,5 +183,8 @@ def test_a_backup_of_a_busy_laptop_moves_to_a_server_and_back(lab, installation,
     assert again.sql(first) == laptop.sql(first)
     assert "has projects" in again.run("restore", backup, check=False).stderr
     shutil.rmtree(again.home)
-    (table := backup / "tables" / "annotation_answer.jsonl").write_text(table.read_text()[:-9])
-    assert "is not whole" in again.run("restore", backup, check=False).stderr
+    table = backup / "tables" / "annotation_answer.jsonl"
+    table.write_text(table.read_text()[:-9] + " " * 9)
+    assert "annotation_answer is not whole" in again.run("restore", backup, check=False).stderr
+    next(filter(Path.is_file, (backup / "files").rglob("*"))).unlink()
+    assert "some of it is missing" in again.run("restore", backup, check=False).stderr

@@ -202,11 +202,27 @@ def test_a_failed_import_leaves_no_original_behind(own_folders, owner, pictures)
     assert not list((own_folders / "files").glob("originals/*/*"))
 
 
-def test_only_a_researchers_table_says_who_may_see_an_image(owner, pictures):
+def test_only_a_researchers_table_gives_more_than_labels(owner, pictures):
     owner.send("images", pictures)
-    table = f"path,label,experts_only\n{next(iter(pictures))},wren,%s".encode()
+    path, expert = next(iter(pictures)), Member(owner.project, "expert")
+    table = f"path,label,experts_only,notes\n{path},wren,%s".encode()
+    export = f"path,label,confidence,source\n{path},tit,0.6,model".encode()
 
-    assert "New classes: wren." in owner.send("labels", {"a.csv": table % b"yes"})["note"]
-    Member(owner.project, "expert").send("labels", {"a.csv": table % b"no"})
+    assert "New classes: wren." in owner.send("labels", {"a.csv": table % b"yes,trap 7"})["note"]
+    assert expert.send("labels", {"a.csv": table % b"no,worn"})["state"] == "done"
+    assert "exported label" in expert.send("labels", {"a.csv": export})["error"]
 
+    assert owner.project.paths.get(path=path).extra == {"notes": "trap 7"}
     assert Image.objects.filter(experts_only=True).count() == 1
+
+
+def test_a_crop_whose_box_was_corrected_goes_with_the_project(owner, pictures, own_folders):
+    owner.send("images", pictures)
+    for side in (20, 30):
+        table = f"path,x,y,width,height\n{next(iter(pictures))},1,1,{side},{side}"
+        assert owner.send("facts", {"a.csv": table.encode()})["state"] == "done"
+
+    owner.call("delete", f"?name={owner.project.name}")
+    settle()
+
+    assert not [each for each in (own_folders / "files").rglob("*") if each.is_file()]

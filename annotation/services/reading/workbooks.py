@@ -17,6 +17,8 @@ from training import archives
 from training.errors import PoserError
 
 _FORMULA = re.compile(rb"<(\w+:)?f[ >/]")
+# No other escape is undone: openpyxl has made a name such as tile_x0012_y0034 look like one.
+_RETURN = re.compile("_x000D_\n?")
 _MERGE = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 
 # Of drawings, validation and the like, which are of no concern here.
@@ -96,7 +98,9 @@ def _formulas(unpacked: io.BytesIO, title: str) -> Iterator[list[int]]:
 def _text(cell: Any) -> str:
     if cell.data_type == "e":
         return Reworded(cell.value)
-    return cell.value if isinstance(cell.value, str) else shown(cell.value, cell.number_format)
+    if isinstance(cell.value, str):
+        return _RETURN.sub("\n", cell.value)
+    return shown(cell.value, cell.number_format)
 
 
 @contextmanager
