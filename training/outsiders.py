@@ -8,7 +8,7 @@ outsiders only as far as its own novelties go beyond theirs.
 import numpy as np
 from scipy.special import expit
 
-from training.arrays import Bools, Floats, Ints, evenly, spaced
+from training.arrays import Bools, Floats, Ints, evenly, softmax, spaced
 from training.neighbours import Neighbourhoods, districts
 from training.state import State
 from training.streaming import in_threads, is_large, scan
@@ -17,11 +17,13 @@ _MOST_LABELLED = 5000
 # Of a large collection: the labelled images that are kept, and those that a district is held to.
 _MOST_KEPT, _SHORTLIST = 20_000, 256
 _FEWEST_SEEDS = 10
-# The gain in log likelihood that outsiders must bring before any are believed in.
-_LEAST_EVIDENCE = 8.0
 # In the members' standard deviations: where outsiders may begin, and how abruptly they do.
 _EDGES = np.arange(0.5, 10, 0.05)
 _STEEPNESS = 3.0
+_NOVELTIES = np.arange(-4, 14, 0.05)
+# Most edges lie beyond every image, so a clean pool is likelier than this to begin with.
+_NO_EDGE = 0.25
+_SEEDS_INSIDE = 0.9  # at least, each weighted by the images that it stands for
 # This unlike every labelled image, an image is an outsider however few of them there are.
 _ALIEN_SIMILARITY, _ALIEN_STEEPNESS = 0.15, 40
 
@@ -35,8 +37,9 @@ def outsider_chances(state: State, guesses: Ints) -> Floats:
     similarity = _by_district(state, guesses) if many else _all_together(state)
     novelty = np.log(1.01 - similarity)
     scaled = (novelty - np.median(novelty[is_member])) / max(novelty[is_member].std(), 1e-6)
-    edge = _edge(scaled, is_member, np.where(state.is_trusted, state.trusted, guesses))
-    chances = expit(_STEEPNESS * (scaled - edge))
+    edges = _edge_chances(scaled, is_member, np.where(state.is_trusted, state.trusted, guesses))
+    beyond = expit(_STEEPNESS * (_NOVELTIES[:, None] - _EDGES)) @ edges
+    chances = np.interp(scaled, _NOVELTIES, beyond)
     alien = min(_ALIEN_SIMILARITY, similarity[is_member].min() / 2)
     chances = np.maximum(chances, expit(_ALIEN_STEEPNESS * (alien - similarity)))
     return np.where(state.is_trusted, 0, chances.clip(max=0.999))
@@ -90,8 +93,8 @@ def _similarity(near: Neighbourhoods, rows: Ints, labelled: Ints, smoothed: Floa
     return np.where(is_itself, second[around], first[around]).mean(axis=1)
 
 
-def _edge(novelty: Floats, is_seed: Bools, classes: Ints) -> float:
-    """Seeds thin out among the images where outsiders begin; this fits where that is.
+def _edge_chances(novelty: Floats, is_seed: Bools, classes: Ints) -> Floats:
+    """That outsiders begin at each edge, going by how the seeds thin out among the images there.
 
     Seeds are compared within their class: in a common one, members lie further from its few seeds.
     """
@@ -102,5 +105,9 @@ def _edge(novelty: Floats, is_seed: Bools, classes: Ints) -> float:
         inside = expit(_STEEPNESS * (edge - novelty)) + 1e-30
         return float(np.log(inside[seeds] / np.bincount(classes, inside)[classes[seeds]]).sum())
 
-    best = max(_EDGES, key=log_likelihood)
-    return best if log_likelihood(best) - log_likelihood(np.inf) >= _LEAST_EVIDENCE else np.inf
+    # Within classes, an edge below all of a common class's seeds would seem to fit as well as any.
+    stands_for = np.bincount(classes)[classes[seeds]] / np.bincount(classes[seeds])[classes[seeds]]
+    lowest = np.quantile(novelty[seeds], _SEEDS_INSIDE, weights=stands_for, method="inverted_cdf")
+    evidence = [log_likelihood(each) if each > lowest else -np.inf for each in (*_EDGES, np.inf)]
+    prior = np.append(np.full(len(_EDGES), (1 - _NO_EDGE) / len(_EDGES)), _NO_EDGE)
+    return softmax(np.log(prior) + evidence)[:-1]

@@ -67,6 +67,13 @@ def test_a_clean_pool_is_left_alone(noise):
     assert np.mean(ADAPTIVE.believe(state).labels == NO_LABEL) <= 0.01
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_class_that_fills_most_of_the_pool_is_not_taken_for_outsiders(seed):
+    state = seeded_state(*generated_features([600] + [20] * 15, noises=(0.5,), seed=seed))
+
+    assert np.mean(ADAPTIVE.believe(state).labels == NO_LABEL) <= 0.01
+
+
 def test_the_simulators_long_tail_and_outsiders():
     truth = np.repeat(np.arange(20), 70)
     place = np.arange(len(truth)) % 70
