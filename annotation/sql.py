@@ -1,6 +1,6 @@
 """Plain SQL for the two calls that workers make all day, where the ORM would be most of the time.
 
-Every statement must run on both SQLite and PostgreSQL.
+A statement must run on both SQLite and PostgreSQL, unless its caller asks which it has.
 """
 
 import threading

@@ -2,6 +2,7 @@
 
 import hashlib
 import uuid
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,18 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.utils import timezone
 
-from annotation.models import Answer, Assignment, Category, Image, ImagePath, Question, Worker
+from annotation.models import (
+    Answer,
+    Assignment,
+    Category,
+    Entry,
+    Image,
+    ImagePath,
+    Question,
+    Submission,
+    Visit,
+    Worker,
+)
 from annotation.services import batches, files, projects, verdicts
 from annotation.storage import storage
 from training.arrays import chunks, unit_rows
@@ -122,6 +134,44 @@ def add_answers(project, truth, answers, workers):
     values = np.where(is_right == (rng.random(answers) < 0.9), "agree", "disagree").tolist()
     given = {"assignment": leases, "value": values}
     insert(Answer, given, project=project.pk, ms=9000, cost=0, created_at=now)
+
+
+@transaction.atomic
+def add_campaign(project, tasks):
+    """A closed one, whose every task was paid."""
+    now, people = timezone.now(), list(project.workers.values_list("pk", flat=True))
+    campaign = project.campaigns.create(
+        **{"channel": "prolific", "state": "closed", "currency": "USD", "minutes": 5},
+        **{"questions": 18, "reward": 75, "price": 100, "at_once": 20},
+        **{"budget": 100 * tasks, "spent": 100 * tasks, "places": tasks},
+    )
+    named = {"remote_id": [f"task{each}" for each in range(tasks)]}
+    visits = insert(
+        Visit,
+        named | {"worker": [people[each % len(people)] for each in range(tasks)]},
+        **{"campaign": campaign.pk, "size": 18, "is_confirmed": True, "is_over": True},
+        **{"started_at": now - timedelta(minutes=5), "ended_at": now},
+    )
+    same = {"campaign": campaign.pk, "created_at": now}
+    paid = insert(Submission, named | {"visit": visits}, status="approved", **same)
+    insert(Entry, {"reserved": [100] * tasks}, kind="reserve", spent=0, **same)
+    insert(Entry, {"submission": paid}, kind="reward", reserved=-100, spent=100, **same)
+
+
+@transaction.atomic
+def add_attribute(project, picture):
+    """One with five exemplars and a step, whose boxes are made up."""
+    attribute = project.attributes.create(name="head", state="finished")
+    images = list(project.images.order_by("pk")[:200])
+    for image in images:
+        files.save_original(image.sha256, picture)
+    for image in images[:5]:
+        attribute.exemplars.create(image=image, x=0, y=0, width=32, height=32)
+    patches = [[each.sha256, 0, 0, 32, 32] for each in images]
+    attribute.steps.create(
+        **{"number": 0, "confirmed": 0, "patches_shown": 0, "exemplars": patches[:5]},
+        **{"top": [[each, 0.5, "default"] for each in patches], "hard_negatives": patches[100:]},
+    )
 
 
 def insert(model, columns, **same):

@@ -7,6 +7,7 @@ every image, and its labels come from the real jobs.
 """
 
 import argparse
+import io
 import os
 import statistics
 import time
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import django
 import requests
+from PIL import Image
 
 from tests.support import Installation
 
@@ -38,6 +40,8 @@ PAGES += [
     "confirm/",
 ]
 PAGES += ["unknowns/", "workers/", "audit/", "export/", "report/", "people/", "settings/"]
+PAGES += ["paid/", "paid/1/", "paid/1/?page=200"]
+PAGES += ["detectors/", "detectors/1/", "detectors/1/draw/?image=1"]
 READS = [
     "status/",
     "images/",
@@ -71,6 +75,9 @@ def prepare(images, classes):
         project, truth = generated.make_project("large", settings.POSER_FEATURES, images, classes)
         analyse()
         generated.add_answers(project, truth, images, workers=500)
+        generated.add_campaign(project, images // 18)
+        Image.new("RGB", (640, 480)).save(picture := io.BytesIO(), "JPEG")
+        generated.add_attribute(project, picture.getvalue())
         Project.objects.update(state=Project.State.PAUSED)
         analyse()
         audits.draw(project, 400, stratified=False, afresh=False)

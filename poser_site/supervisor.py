@@ -72,8 +72,10 @@ class Site:
             child.kill()
         for child in self._children.values():
             child.wait()
-        if self._is_whole:
+        # If another process goes on polling, it puts the tasks up again.
+        if {"web", "default"} & set(self._roles):
             polling.take_all_down()
+        if self._is_whole:
             self._lock.release()
 
     def run(self, until: Callable[[], bool] = lambda: False) -> bool:

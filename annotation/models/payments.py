@@ -105,6 +105,7 @@ class Submission(models.Model):
     participant = models.CharField(max_length=100, blank=True)
     visit = models.OneToOneField("Visit", models.SET_NULL, null=True, related_name="handed_in")
     status = models.CharField(max_length=10, choices=Status)
+    came_back = models.BooleanField(default=False, help_text="After it was returned or timed out.")
     decision = models.CharField(max_length=10, choices=Decision, blank=True)
     reason = models.TextField(blank=True, help_text="For a rejection.")
     doubt = models.TextField(blank=True, help_text="Why a researcher should look at it.")

@@ -74,24 +74,52 @@ def test_finished_work_that_comes_back_for_review_is_paid(campaign, stand_in, re
     assert stand_in.books().paid() == {visit.participant: 30}
 
 
-@only_prolific
-def test_if_its_place_has_gone_it_waits_for_money_and_the_others_are_paid(
-    publish, stand_in, researcher
-):
+def crowded_out(publish, stand_in, *, finishes=True):
+    """A task that comes back when three others hold all of the money, and are then paid."""
     campaign = publish(budget=1.2)
     late = Hired.arrives(campaign, stand_in, 1)
-    late.work()
+    if finishes:
+        late.work()
     stand_in.abandon(late.visit, timed_out=True)
     poll(2)
     others = [Hired.arrives(campaign, stand_in, number) for number in (2, 3, 4)]
-
     late.visit.status, late.visit.submitted = "submitted", stand_in.now
     for each in others:
         poll()
         each.hand_in()
     poll(2)
-
     assert stand_in.books().paid() == {each.visit.participant: 30 for each in others}
+    return campaign, late
+
+
+@only_prolific
+def test_unfinished_work_that_comes_back_holds_up_nobodys_pay(publish, stand_in, researcher):
+    crowded_out(publish, stand_in, finishes=False)
+
+    assert "handed it in after 0 of" in researcher.page("paid/")
+
+
+@only_prolific
+def test_an_approval_that_waited_does_not_outlive_a_bonus(publish, stand_in, researcher):
+    campaign, late = crowded_out(publish, stand_in)
+    late.visit.status = "returned"
+    poll()
+    researcher.call("patch", f"campaigns/{campaign.pk}/", {"budget": 5})
+    own = Submission.objects.get(remote_id=late.visit.submission)
+    researcher.post(f"submissions/{own.pk}/bonus/", amount=0.3, reason="Your work", key="k")
+    poll()
+
+    late.visit.status = "submitted"
+    poll(2)
+
+    assert stand_in.books().paid()[late.visit.participant] == 30
+    assert "after a bonus" in researcher.page("paid/")
+
+
+@only_prolific
+def test_if_its_place_has_gone_it_waits_for_money(publish, stand_in, researcher):
+    campaign, late = crowded_out(publish, stand_in)
+
     assert "Raise the budget by $0.40" in researcher.page("paid/")
     researcher.call("patch", f"campaigns/{campaign.pk}/", {"budget": 1.6})
     close(campaign, researcher, stand_in)

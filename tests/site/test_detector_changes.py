@@ -177,9 +177,11 @@ def test_a_search_that_comes_before_the_fit_makes_its_own(owner, tinted):
     assert (ended["state"], ended["error"], ended["added"]) == ("done", "", 1)
 
 
-def test_one_that_cannot_be_fitted_says_why_and_holds_up_no_command(owner, tmp_path):
+def test_one_that_cannot_be_fitted_says_why_and_holds_up_no_command(owner, tinted, tmp_path):
     draw(owner), draw(owner, "blue moth", "blue", [""])
+    assert len({row["attribute"] for row in boxes_of(owner)}) == 2
     hide(owner, "blue/0.jpg")
+    owner.send("images", {"late.jpg": (tinted / "images/red/9.jpg").read_bytes()})
     export = "export", "tinted", "--format", "boxes", "--output", tmp_path / "boxes.csv"
 
     poser(*export)
@@ -204,3 +206,17 @@ def test_a_failed_one_gives_no_old_boxes_and_a_new_exemplar_mends_it(owner, tint
     rows = boxes_of(owner, min_score=0)
     assert sum(row["source"] == "expert" for row in rows) == 2
     assert "late.jpg" in {row["path"] for row in rows}
+
+
+def test_mending_one_that_halted_the_project_does_not_finish_it(owner, running):
+    for number in range(5):
+        hide(owner, f"red/{number}.jpg")
+    settle()
+    box = dict(zip(BOX, owner.boxes["red/6.jpg"], strict=True))
+
+    owner.post("exemplars/", attribute=running, image=image_at(owner.project, "red/6.jpg"), **box)
+
+    assert owner.get("")["state"] == "failed"
+    owner.post("start/")
+    settle()
+    assert Marker(owner).held()

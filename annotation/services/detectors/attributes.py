@@ -71,11 +71,11 @@ def remove_exemplar(exemplar: Exemplar) -> None:
 
 
 def _retry(attribute: Attribute) -> None:
-    """Other exemplars may mend a failure. Only a researcher sets the crowd to work again."""
-    state = Attribute.State.FINISHED if attribute.steps.exists() else Attribute.State.DRAFT
-    failed = Attribute.objects.filter(pk=attribute.pk, state=Attribute.State.FAILED)
-    if failed.update(state=state, reason=""):
-        _look_again(attribute.project)
+    """Other exemplars may mend a failure. One that halted the project waits for its Retry."""
+    if not _failed_by_one(attribute.project):
+        state = Attribute.State.FINISHED if attribute.steps.exists() else Attribute.State.DRAFT
+        failed = Attribute.objects.filter(pk=attribute.pk, state=Attribute.State.FAILED)
+        failed.update(state=state, reason="")
 
 
 @transaction.atomic

@@ -79,5 +79,5 @@ def _chosen(project: Project, selection: Selection) -> list[Attribute]:
         return [attributes.named(project, selection.attribute)]
     if not (drawn := list(project.attributes.exclude(exemplars=None).order_by("pk"))):
         raise PoserError(f"'{project}' has no attribute with an exemplar.")
-    # One that failed before its first fit has nothing, and must not hold back the others.
-    return [each for each in drawn if each.evidence] or drawn
+    # One that has failed must not hold back the others.
+    return [each for each in drawn if each.state != Attribute.State.FAILED] or drawn

@@ -147,7 +147,9 @@ class Poll:
     def _unfunded(self, survey: remote.Survey, waiting: QuerySet[Submission]) -> list[int]:
         """Approvals that must wait for more money."""
         campaign = self._campaign
-        if lacking := ledger.hold_for_returns(campaign, survey.working + waiting.count()):
+        lacking = ledger.hold_for_returns(campaign, survey.working + waiting.count())
+        late = waiting.filter(came_back=True, decision=Submission.Decision.APPROVE).order_by("-pk")
+        if unfunded := list(late.values_list("pk", flat=True)[:lacking]):
             needed = cash(lacking * campaign.price - campaign.available, campaign.currency)
             self._errors.append(
                 Refused(
@@ -155,8 +157,7 @@ class Poll:
                     f"Raise the budget by {needed} to pay both."
                 )
             )
-        approvals = waiting.filter(decision=Submission.Decision.APPROVE).order_by("pk")
-        return list(approvals.values_list("pk", flat=True)[:lacking])
+        return unfunded
 
     def _has_run_its_course(self) -> bool:
         campaign = self._campaign

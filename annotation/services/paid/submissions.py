@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotation.channels import marketplace as remote
@@ -80,10 +80,8 @@ def dismiss(submission: Submission) -> None:
 
 
 def may_come_back(campaign: Campaign) -> QuerySet[Submission]:
-    """Returned or timed out, and yet owed or paid a bonus."""
     lately = timezone.now() - _COMES_BACK_WITHIN
-    gone = campaign.submissions.filter(status=Status.GONE, created_at__gt=lately)
-    return gone.filter(Q(visit__ended_at__isnull=False) | Q(bonuses__isnull=False))
+    return campaign.submissions.filter(status=Status.GONE, created_at__gt=lately)
 
 
 def expire_visits(campaign: Campaign) -> None:
@@ -109,8 +107,9 @@ def _matched(campaign: Campaign, listed: remote.Submission) -> Submission:
 
 def _examine(campaign: Campaign, own: Submission, listed: remote.Submission) -> None:
     """On Prolific, one that was returned or timed out can come back for review."""
-    visit, own.doubt = own.visit, ""
-    for bonus in own.bonuses.filter(state=Bonus.State.WANTED) if own.pk else ():
+    visit, own.doubt, own.decision, own.came_back = own.visit, "", "", bool(own.pk)
+    # Locked, since another poll may be about to send it.
+    for bonus in own.bonuses.select_for_update().filter(state=Bonus.State.WANTED) if own.pk else ():
         ledger.settle_bonus(campaign, bonus, None, "The task came back, and can be paid as such.")
     if own.pk and own.bonuses.exclude(state=Bonus.State.FAILED).exists():
         own.doubt = "It has come back for review, after a bonus that may have paid for it."
