@@ -29,8 +29,7 @@ def merges(project: Project) -> dict[int, int]:
 def called(project: Project, label: str) -> Category:
     """The class by that name, whatever its case, or a new one."""
     name = _checked(label)
-    category = _spelt(project, name) or project.categories.create(name=name)
-    return category.merged_into or category
+    return _spelt(project, name) or project.categories.create(name=name)
 
 
 def require(project: Project, label: str) -> None:

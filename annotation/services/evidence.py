@@ -237,7 +237,8 @@ def _last_whole_round(project: Project) -> int:
 def _answers(project: Project, category_ids: set[int]) -> tuple[Ints, arrays.Answers]:
     """The ids of those that count, and their columns, which hold the database's ids.
 
-    A "disagree" between classes that are now one says nothing.
+    A "disagree" between classes that are now one says nothing. Nor does a worker's second answer on
+    the same image and class, which a late one can bring about.
     """
     merged = classes.merges(project)
     counted = Answer.counted().filter(project=project, assignment__grid=None).order_by("pk")
@@ -258,12 +259,19 @@ def _answers(project: Project, category_ids: set[int]) -> tuple[Ints, arrays.Ans
         "assignment__question__round__number",
     )
     given = (
-        (answer, image, now, worker, arrays.DONT_KNOW if answer in void else _VALUES[value], number)
+        (answer, proposed, image, now, worker, _VALUES[value], number)
         for answer, image, proposed, worker, value, number in rows.iterator(_READ_AT_ONCE)
         if (now := merged.get(proposed, proposed)) in category_ids
     )
-    ids, *columns = np.fromiter(given, np.dtype((np.int64, 6))).T
-    return ids, arrays.Answers(*columns)
+    ids, asked, *columns = np.fromiter(given, np.dtype((np.int64, 7))).T
+    answers = arrays.Answers(*columns)
+    answers.value[np.isin(ids, list(void))] = arrays.DONT_KNOW
+    judged, is_first = (
+        np.column_stack([answers.image, asked, answers.worker]),
+        np.zeros(len(ids), bool),
+    )
+    is_first[np.unique(judged, axis=0, return_index=True)[1]] = True
+    return ids[is_first], answers.where(is_first)
 
 
 def _held_images(project: Project) -> list[int]:

@@ -29,6 +29,10 @@ def next_questions(worker: Worker, visit: Visit | None = None) -> list[Question]
     """The questions that the worker holds, renewed and topped up, oldest first."""
     held = []
     if not (worker.is_excluded or (visit and visit.is_over)):
+        is_volunteer = not (visit and visit.campaign_id)
+        if worker.project.reason and is_volunteer and schedule.has_been_away(worker):
+            schedule.resume_for_a_worker(worker.project)
+            worker.project.refresh_from_db()
         with sql.own_locks():
             held = _top_up(worker, visit)
     if visit:

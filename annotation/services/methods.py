@@ -4,9 +4,9 @@ from importlib.metadata import version
 from pathlib import PurePath
 from typing import Any
 
-from django.db.models import Count, Max, Min, Q, Sum
+from django.db.models import Count, Exists, Max, Min, OuterRef, Q, Sum
 
-from annotation.models import Answer, Label, Project, Status, Worker
+from annotation.models import Answer, Label, Project, Question, Status, Worker
 from annotation.services import backbones, status, workers
 from training.money import usd
 
@@ -30,6 +30,7 @@ def report(project: Project) -> dict[str, Any]:
         agreed=Sum("agreed", default=0),
         disagreed=Sum("disagreed", default=0),
     )
+    answered = Question.objects.filter(round=OuterRef("pk"), state=Question.State.ANSWERED)
     ends = [project.answers.aggregate(end=end("pk"))["end"] for end in (Min, Max)]
     dates = [each.created_at.date() for each in project.answers.filter(pk__in=ends).order_by("pk")]
     return {
@@ -55,7 +56,7 @@ def report(project: Project) -> dict[str, Any]:
         "images": project.images.count(),
         "sources": {each: sources.get(each, 0) for each in Label.Source.values},
         "statuses": statuses,
-        "rounds": summary["round"],
+        "rounds": project.rounds.filter(Exists(answered)).count(),
         "grids": project.answers.filter(value=Answer.Value.MARKED).count()
         if summary["attributes"]
         else 0,
@@ -65,7 +66,7 @@ def report(project: Project) -> dict[str, Any]:
         "seconds_per_answer": seconds,
         "answer_price_usd": usd(budget.answer_price),
         "crowd_cost_usd": usd(budget.spent),
-        "expert_cost_usd": usd(budget.expert_spent),
+        "expert_cost_usd": usd(summary["expert_labels"] * budget.expert_price),
         "hourly_usd": seconds and usd(budget.answer_price) * 3600 / seconds,
         "estimated_accuracy": summary["estimated_accuracy"],
         "audit": summary["audit"],

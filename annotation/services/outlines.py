@@ -49,23 +49,24 @@ def outlined(project: Project, questions: list[Question]) -> Iterator[list[Quest
     column = {category: number for number, category in enumerate(classifier.category_ids)}
     features = backbones.library(names).load(digests)
     for rows in chunks(range(len(questions)), _BATCH):
-        batch = [questions[row] for row in rows]
-        if rule:
+        # With one class beside `empty` there is no rival, and nothing to tell apart.
+        if rule and (rivalled := [row for row in rows if questions[row].rivals]):
             # The rendition is what the worker sees, and this has it made before anyone asks.
-            images = [open_image(files.rendition(digests[row]), DECODE_PIXELS) for row in rows]
-            classes = [[column[each] for each in (q.proposed_id, *q.rivals)] for q in batch]
+            images = [open_image(files.rendition(digests[row]), DECODE_PIXELS) for row in rivalled]
+            asked = [questions[row] for row in rivalled]
+            classes = [[column[each] for each in (q.proposed_id, *q.rivals)] for q in asked]
             explained = explain(
                 head,
                 names,
                 settings.POSER_DEVICE,
                 images,
-                features.take(np.array(rows)),
+                features.take(np.array(rivalled)),
                 classes,
                 rule,
             )
-            for question, explanation in zip(batch, explained, strict=True):
+            for question, explanation in zip(asked, explained, strict=True):
                 question.outline = explanation.outline()
-        yield batch
+        yield [questions[row] for row in rows]
 
 
 def _open(project: Project, questions: QuerySet[Question], **fields: object) -> None:

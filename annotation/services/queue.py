@@ -10,15 +10,13 @@ from annotation.models import Assignment, Project, Question, Round, Worker
 from annotation.services import batches
 
 # Nobody judges the same class for the same image twice, or the same grid. A lease that ran out may
-# still be answered late, so only that very question is offered again.
-_TAKEN = (
-    "SELECT 1 FROM annotation_assignment a WHERE a.worker_id = %s "
-    "AND (a.state != 'released' OR a.question_id != annotation_question.id) AND "
-)
+# still be answered late, so of a grid only that very copy is offered again.
+_TAKEN = "SELECT 1 FROM annotation_assignment a WHERE a.worker_id = %s AND "
 _NEW_TO = (
     f"coalesce(({_TAKEN} a.image_id = annotation_question.image_id "
-    "AND a.proposed_id = annotation_question.proposed_id LIMIT 1), "
-    f"({_TAKEN} a.grid_id = annotation_question.grid_id LIMIT 1)) IS NULL"
+    "AND a.proposed_id = annotation_question.proposed_id AND a.state != 'released' LIMIT 1), "
+    f"({_TAKEN} a.grid_id = annotation_question.grid_id "
+    "AND (a.state != 'released' OR a.question_id != annotation_question.id) LIMIT 1)) IS NULL"
 )
 
 

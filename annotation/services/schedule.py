@@ -14,7 +14,7 @@ from annotation.models import Attribute, Budget, Job, Project, Question, Round, 
 from annotation.services import queue
 from annotation.services.detectors import pace
 from annotation.services.paid import supply
-from training.settings import BUDGET_SPENT
+from training.settings import BUDGET_SPENT, NEEDS_NEW_WORKERS
 
 FEW_QUESTIONS = 100
 # Some minutes' work, because nothing is outlined while a retrain has the worker.
@@ -137,6 +137,17 @@ def cancel(project: Project, *kinds: Job.Kind) -> None:
 def reopen(project: Project) -> None:
     """Something has come that the plan to finish did not see."""
     project.rounds.filter(is_closing=True).update(is_closing=False)
+
+
+def resume_for_a_worker(project: Project) -> None:
+    """Someone has come whom the last plan did not count on."""
+    waiting = Project.objects.filter(pk=project.pk, reason=NEEDS_NEW_WORKERS)
+    waiting.filter(state=Project.State.FINISHED).update(state=Project.State.RUNNING)
+    waiting.update(is_labelling=True, reason="")
+
+
+def has_been_away(worker: Worker) -> bool:
+    return timezone.now() - worker.seen_at > _PRESENCE
 
 
 def reconsider(project: Project) -> None:

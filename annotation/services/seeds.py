@@ -73,7 +73,7 @@ def check(
                 f"'{first_meant}' in {first.where}"
             )
     refuse(faults)
-    return {image: meant for image, (_, meant) in chosen.items()}
+    return {image: classes.tidy(row.label) for image, (row, _) in chosen.items()}
 
 
 def give(project: Project, chosen: Mapping[int, str], expert: User | None) -> int:
@@ -87,8 +87,7 @@ def give(project: Project, chosen: Mapping[int, str], expert: User | None) -> in
 def named(project: Project, names: Iterable[str]) -> dict[str, Category]:
     """Those that are new are created, in this order."""
     wanted = dict.fromkeys(names)
-    known = project.categories.filter(name__in=wanted).select_related("merged_into")
-    found = {each.name: each.merged_into or each for each in known}
+    found = {each.name: each for each in project.categories.filter(name__in=wanted)}
     new = [Category(project=project, name=name) for name in wanted if name not in found]
     return found | {each.name: each for each in Category.objects.bulk_create(new)}
 

@@ -30,14 +30,18 @@ def trusted_labels(project: Project, among: Collection[int] | None = None) -> di
 def give(
     project: Project, chosen: Mapping[int, Category], expert: User | None, ms: int | None = None
 ) -> list[Verdict]:
-    """Adds a verdict wherever an image's label is new or differs."""
+    """Adds a verdict wherever an image's label is new or differs.
+
+    It keeps the class that was named, since a merged one can be separated again.
+    """
     before = trusted_labels(project, among=chosen)
-    changed = {image: each.pk for image, each in chosen.items() if before.get(image) != each.pk}
+    meant = {image: each.merged_into_id or each.pk for image, each in chosen.items()}
+    changed = {image: each for image, each in meant.items() if before.get(image) != each}
     seeded = Exists(Label.trusted_in(project).filter(category=OuterRef("pk")))
     has_new_class = project.categories.filter(~seeded, pk__in=set(changed.values())).exists()
     given = Verdict.objects.bulk_create(
-        Verdict(project=project, image_id=image, category_id=category, expert=expert, ms=ms)
-        for image, category in changed.items()
+        Verdict(project=project, image_id=image, category=chosen[image], expert=expert, ms=ms)
+        for image in changed
     )
     show(project, changed)
     review.settle(project, changed)

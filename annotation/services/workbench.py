@@ -31,17 +31,7 @@ def take(project: Project, expert: User, task: Task) -> list[dict[str, Any]]:
         Q(expert=expert, held_until=None) | Q(held_until__gt=timezone.now()) & ~Q(expert=expert)
     )
     ids = QUEUES[task](project, taken.values("image"))
-    project.claims.filter(expert=expert, task=task).exclude(held_until=None).delete()
-    Claim.objects.bulk_create(
-        Claim(
-            project=project,
-            image_id=each,
-            expert=expert,
-            task=task,
-            held_until=timezone.now() + _HOLD,
-        )
-        for each in ids
-    )
+    _hold(project, expert, task, ids)
     if task == Task.AUDIT:
         return [{"image": each, "path": None, "candidates": []} for each in ids]
     images = project.images.select_related("label").prefetch_related("paths").in_bulk(ids)
@@ -68,6 +58,18 @@ def take(project: Project, expert: User, task: Task) -> list[dict[str, Any]]:
         }
         for each in ids
     ]
+
+
+def _hold(project: Project, expert: User, task: Task, image_ids: list[int]) -> None:
+    project.claims.filter(expert=expert, task=task).exclude(held_until=None).delete()
+    until = timezone.now() + _HOLD
+    Claim.objects.bulk_create(
+        (
+            Claim(project=project, image_id=each, expert=expert, task=task, held_until=until)
+            for each in image_ids
+        ),
+        ignore_conflicts=True,
+    )
 
 
 def left(project: Project, task: Task) -> int:
@@ -107,6 +109,8 @@ def decide(
         give(project, expert, [image_id], label, ms, was_suggested=task != Task.SEEDS)
     else:
         pass_over(project, expert, task, [image_id])
+        if task == Task.SEEDS and not left(project, task):  # for the next set
+            _refit_soon(project)
 
 
 @transaction.atomic
@@ -164,15 +168,17 @@ def pass_over(project: Project, expert: User, task: Task, image_ids: Collection[
     )
 
 
+@transaction.atomic
 def grid(category: Category, expert: User) -> list[int]:
-    """A screenful that the model takes for one class, the least sure first."""
+    """A screenful that the model takes for one class, the least sure first. It is held too."""
     project = category.project
     taken = project.claims.filter(
-        Q(task=Task.GRID) | Q(held_until__gt=timezone.now()) & ~Q(expert=expert)
+        Q(task=Task.GRID, held_until=None) | Q(held_until__gt=timezone.now()) & ~Q(expert=expert)
     )
     guessed = open_to_experts(project).filter(category=category).exclude(doubt=None)
     free = guessed.exclude(image__in=taken.values("image")).order_by("confidence")
-    return list(free.values_list("image", flat=True)[:GRID])
+    _hold(project, expert, Task.GRID, ids := list(free.values_list("image", flat=True)[:GRID]))
+    return ids
 
 
 @transaction.atomic
@@ -207,7 +213,7 @@ def _seeds(project: Project, taken: Any) -> list[int]:
 
 def _review(project: Project, taken: Any) -> list[int]:
     """What an expert has called wrong; then what the strategy wants; then the rest by doubt."""
-    struck_out = project.claims.filter(task=Task.GRID).exclude(
+    struck_out = project.claims.filter(task=Task.GRID, held_until=None).exclude(
         image__label__source=Label.Source.EXPERT
     )
     ids: list[int] = []

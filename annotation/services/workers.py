@@ -9,7 +9,6 @@ from annotation.models import Assignment, Bonus, Campaign, Project, Submission, 
 from annotation.models.projects import new_invite
 from annotation.services import leases, queue, schedule, tokens
 from training.errors import PoserError
-from training.settings import NEEDS_NEW_WORKERS
 
 # The median over 10,860 real checks of bird labels (Nguyen, Taesiri and Nguyen 2022).
 TYPICAL_SECONDS = 16.0
@@ -23,9 +22,7 @@ def admit(project: Project, token: str, **who: str) -> Worker:
         seen_at=timezone.now(),
         **who,
     )
-    waiting = Project.objects.filter(pk=project.pk, reason=NEEDS_NEW_WORKERS)
-    waiting.filter(state=Project.State.FINISHED).update(state=Project.State.RUNNING)
-    waiting.update(is_labelling=True, reason="")
+    schedule.resume_for_a_worker(project)
     return worker
 
 

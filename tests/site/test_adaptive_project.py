@@ -1,11 +1,14 @@
 """What the site adds round the adaptive strategy: gold, experts and fine-tuning."""
 
-import pytest
+from datetime import timedelta
 
-from annotation.models import Question
-from annotation.services import backbones, gold, jobs, tuning
-from tests.site.conftest import Person, poser, run_jobs
-from tests.support import read_csv, true_class
+import pytest
+from django.utils import timezone
+
+from annotation.models import Assignment, Project, Question
+from annotation.services import backbones, evidence, gold, jobs, tuning
+from tests.site.conftest import Member, Person, poser, run_jobs, settle
+from tests.support import BACKBONE, read_csv, true_class
 from training.fine_tuning import trainer
 from training.fine_tuning.trial import Finding
 
@@ -165,3 +168,53 @@ def test_a_tuning_that_kills_its_worker_does_not_fail_the_project(start):
 
     status = poser("status", "moths", "--json")
     assert (status["state"], status["fine_tuning"]) == ("finished", "failed. It died.")
+
+
+def test_a_lone_worker_who_took_a_break_can_finish_it_and_counts_once(start):
+    project = start("--outline", "none", strategy="adaptive")
+    person = Person(project)
+    while project.rounds.count() < 2:
+        person.answer_truthfully(person.held()[0])
+        left_open = person.held()
+        settle()
+    Assignment.objects.filter(state="held").update(expires_at=timezone.now())
+    settle()
+
+    for _ in range(30):
+        person.answer_all()
+        settle()
+    for question in left_open:
+        person.answer_truthfully(question)
+
+    assert person.next()["state"] == "done"
+    judged = project.answers.values("assignment__image", "assignment__proposed").distinct()
+    assert len(evidence.Snapshot(project).answers) == judged.count() < project.answers.count()
+    assert Member(project, "owner").get("report/")["rounds"] == (
+        project.answers.values("assignment__question__round").distinct().count()
+    )
+
+
+def test_a_volunteer_who_was_away_when_it_ran_out_of_people_gets_questions(start):
+    project = start("--outline", "none", strategy="adaptive")
+    away = Person(project)
+    project.workers.update(seen_at=timezone.now() - timedelta(minutes=2))
+    assert run_to_the_end(project)["state"] == "finished"
+
+    assert away.next()["state"] == "wait"
+    settle()
+
+    assert away.held()
+
+
+def test_one_species_and_empty_frames_are_enough(moths):
+    poser("import", "moths", moths.folder)
+    owner = Member(project := Project.objects.get(), "owner")
+    for label, folder in zip(("moth", "empty"), sorted(moths.folder.iterdir()), strict=False):
+        seeds = project.paths.filter(path__startswith=f"{folder.name}/")[:5]
+        owner.post("verdicts/", images=[each.image_id for each in seeds], label=label)
+
+    poser("start", "moths", "--backbone", BACKBONE)
+    settle()
+
+    assert not project.jobs.filter(state="failed").exists()
+    assert Person(project).held()

@@ -1,6 +1,7 @@
 import pytest
 from django.core.management import CommandError
 
+from annotation.models import AuditItem
 from tests.site.conftest import poser
 from tests.support import read_csv, true_class
 
@@ -105,3 +106,12 @@ def test_a_half_finished_audit_is_replaced_only_on_request(sample, table):
 
     assert poser("audit", "moths", "--size", 30).splitlines() == sample
     assert poser("audit", "moths", "--size", 30, "--afresh").splitlines() != sample
+
+
+@pytest.mark.parametrize(("verdict", "accuracy"), [("empty", 0), ("a new species", 1)])
+def test_unknown_is_right_for_another_species_and_wrong_for_a_blank(
+    sample, table, verdict, accuracy
+):
+    AuditItem.objects.update(label="unknown")
+
+    assert judge(table(dict.fromkeys(sample, verdict)))["accuracy"] == accuracy

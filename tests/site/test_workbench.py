@@ -297,3 +297,48 @@ def test_an_undo_leaves_the_crowds_questions_alone(start):
     expert.post("queues/review/undo/", image=image)
 
     assert waiting.count() == before - 1
+
+
+def test_a_label_under_a_merged_name_goes_with_it_when_they_are_separated(expert):
+    project = expert.project
+    alias, kept = project.categories.all()[:2]
+    by_key, by_table = (each.image for each in Label.guessed_in(project)[:2])
+    expert.post(f"classes/{alias.pk}/merge/", into=kept.pk)
+    expert.post("verdicts/", images=[by_key.pk], label=alias.name)
+    expert.send("labels", {"t.csv": f"path,label\n{by_table.first_path},{alias.name}".encode()})
+    given = project.labels.filter(image__in=[by_key, by_table])
+    assert [each.category for each in given.all()] == [kept, kept]
+
+    expert.post(f"classes/{alias.pk}/merge/", into=None)
+
+    assert [each.category for each in given.all()] == [alias, alias]
+
+
+def test_two_experts_get_different_grids(expert):
+    grid = f"grids/{expert.project.categories.first().pk}/"
+    own = expert.get(grid)["images"]
+
+    others = Member(expert.project, "expert", "colleague").get(grid)["images"]
+
+    assert own and set(own).isdisjoint(others)
+    assert expert.get(grid)["images"] == own
+
+
+def test_a_set_of_seeds_that_was_skipped_is_followed_by_another(expert):
+    skipped = set()
+    while images := queued(expert, "seeds"):
+        for image in images:
+            expert.post("queues/seeds/decide/", image=image, label="")
+        skipped.update(images)
+
+    settle()
+
+    assert (following := queued(expert, "seeds")) and skipped.isdisjoint(following)
+
+
+def test_the_report_costs_an_experts_review_without_a_budget_for_it(expert):
+    image = queued(expert)[0]
+
+    expert.post("queues/review/decide/", image=image, label=truth(expert.project, image))
+
+    assert Member(expert.project, "owner").get("report/")["expert_cost_usd"] == 1
