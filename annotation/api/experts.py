@@ -39,10 +39,14 @@ class LabellingSerializer(NamingSerializer):
         default=False,
         help_text="Whether the model picked these images, so that they are no fair sample.",
     )
+    overrules = serializers.BooleanField(
+        default=True, help_text="If false, it is refused when one of them has an expert's label."
+    )
 
 
 class VerdictIdsSerializer(serializers.Serializer):
     verdicts = ids_field()
+    struck_out = ids_field(required=False, help_text="The images that a grid sent to review.")
 
 
 @extend_schema(tags=["Expert labels"])
@@ -59,6 +63,8 @@ class VerdictsView(mixins.ListModelMixin, ProjectViewSet):
         given = valid(LabellingSerializer, request.data)
         if not given["new_class"]:
             classes.require(self.project, given["label"])
+        if not given["overrules"]:
+            workbench.require_unlabelled(self.project, given["images"])
         return _added(
             workbench.give(
                 self.project,
@@ -73,7 +79,9 @@ class VerdictsView(mixins.ListModelMixin, ProjectViewSet):
     @action(["post"], False)
     def withdraw(self, request: Request, **_: int) -> Response:
         """Undoes verdicts. They stay in the images' histories."""
-        workbench.withdraw(self.project, valid(VerdictIdsSerializer, request.data)["verdicts"])
+        given = valid(VerdictIdsSerializer, request.data)
+        workbench.withdraw(self.project, given["verdicts"])
+        workbench.unstrike(self.project, self.user, given.get("struck_out", []))
         return done()
 
 
@@ -177,7 +185,9 @@ class GridsView(ProjectViewSet):
     def confirm(self, request: Request, **_: int) -> Response:
         """Labels many images at once with this class, unless an expert has labelled them since."""
         category, given = self.get_object(), valid(GridSerializer, request.data)
-        return _added(workbench.confirm(category, self.user, given["images"], given["shown"]))
+        struck_out = sorted(set(given["shown"]) - set(given["images"]))
+        added = workbench.confirm(category, self.user, given["images"], struck_out)
+        return _added(added, struck_out=struck_out)
 
 
 class ClusterSerializer(serializers.Serializer):
@@ -196,5 +206,5 @@ class UnknownsView(ProjectViewSet):
         return Response(ClusterSerializer(discovery.open_clusters(self.project), many=True).data)
 
 
-def _added(verdicts: list[Verdict]) -> Response:
-    return Response({"verdicts": [each.pk for each in verdicts]}, status.HTTP_201_CREATED)
+def _added(verdicts: list[Verdict], **more: list[int]) -> Response:
+    return Response({"verdicts": [each.pk for each in verdicts], **more}, status.HTTP_201_CREATED)

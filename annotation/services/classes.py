@@ -4,9 +4,9 @@ import unicodedata
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import QuerySet, RestrictedError
+from django.db.models import Exists, OuterRef, QuerySet, RestrictedError
 
-from annotation.models import AuditItem, AuditVerdict, Category, Label, Project, Status
+from annotation.models import AuditItem, AuditVerdict, Category, Label, Project, Status, Verdict
 from annotation.services import queue, schedule, verdicts
 from training.errors import PoserError
 
@@ -19,6 +19,13 @@ def tidy(label: str) -> str:
 def ordinary(project: Project) -> QuerySet[Category]:
     """Neither merged into another, nor one of the words for a status."""
     return project.categories.filter(merged_into=None).exclude(name__in=Status.values[1:])
+
+
+def offered(project: Project) -> QuerySet[Category]:
+    """For a type-ahead: not one whose labels were all undone, which is likely a slip."""
+    undone = Verdict.objects.filter(category=OuterRef("pk"), withdrawn_at__isnull=False)
+    in_use = Label.trusted_in(project).filter(category=OuterRef("pk"))
+    return ordinary(project).filter(Exists(in_use) | ~Exists(undone))
 
 
 def merges(project: Project) -> dict[int, int]:

@@ -7,6 +7,7 @@ from django.db import transaction
 
 from annotation.models import Label, Project, Status
 from annotation.services import (
+    audits,
     backbones,
     evidence,
     files,
@@ -14,7 +15,6 @@ from annotation.services import (
     labels,
     likeness,
     seeds,
-    workbench,
 )
 from annotation.services.reading.rows import LabelRow
 from training.clusters import cluster
@@ -47,16 +47,15 @@ def listed(found: list[list[int]]) -> list[tuple[int, list[int]]]:
 
 
 def open_clusters(project: Project) -> list[dict[str, Any]]:
-    """Those of the last analysis, less the images that an expert has labelled since."""
+    """Those of the last analysis. One that an expert has begun to name waits for the next."""
     found = freshness.analysis(project).clusters
-    listed = workbench.open_to_experts(project).filter(
-        image__in=[each for _, images in found for each in images]
-    )
-    still = set(listed.filter(status=Status.UNKNOWN).values_list("image", flat=True))
+    shown = [each for _, images in found for each in images]
+    named = set(Label.trusted_in(project).filter(image__in=shown).values_list("image", flat=True))
+    audited = set(audits.waiting(project).values_list("image", flat=True))
     return [
-        {"size": size - len(images) + len(kept), "images": kept}
+        {"size": size, "images": kept}
         for size, images in found
-        if (kept := [each for each in images if each in still])
+        if named.isdisjoint(images) and (kept := [each for each in images if each not in audited])
     ]
 
 

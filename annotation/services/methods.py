@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Count, Exists, Max, Min, OuterRef, Q, Sum
 
 from annotation.models import Answer, Label, Project, Question, Status, Worker
-from annotation.services import backbones, status, workers
+from annotation.services import audits, backbones, status, workers
 from training.money import usd
 
 
@@ -69,5 +69,7 @@ def report(project: Project) -> dict[str, Any]:
         "expert_cost_usd": usd(summary["expert_labels"] * budget.expert_price),
         "hourly_usd": seconds and usd(budget.answer_price) * 3600 / seconds,
         "estimated_accuracy": summary["estimated_accuracy"],
+        "flagged": summary["unknown"],
         "audit": summary["audit"],
+        "audit_waiting": audits.waiting(project).count(),
     }

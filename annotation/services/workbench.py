@@ -183,12 +183,21 @@ def grid(category: Category, expert: User) -> list[int]:
 
 @transaction.atomic
 def confirm(
-    category: Category, expert: User, image_ids: list[int], shown: list[int]
+    category: Category, expert: User, image_ids: list[int], struck_out: list[int]
 ) -> list[Verdict]:
     """A glance at a grid never overrules another expert's label."""
     project = category.project
-    pass_over(project, expert, Task.GRID, set(shown) - set(image_ids))
+    pass_over(project, expert, Task.GRID, struck_out)
     return give(project, expert, _unlabelled(project, image_ids), category.name, was_suggested=True)
+
+
+def unstrike(project: Project, expert: User, image_ids: Collection[int]) -> None:
+    project.claims.filter(task=Task.GRID, expert=expert, image__in=image_ids).delete()
+
+
+def require_unlabelled(project: Project, image_ids: list[int]) -> None:
+    if _unlabelled(project, image_ids) != image_ids:
+        raise PoserError("An expert has labelled some of these meanwhile. Reload the page.")
 
 
 def is_preparing(project: Project, task: Task) -> bool:

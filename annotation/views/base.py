@@ -43,7 +43,7 @@ class Visit:
 
     @property
     def class_names(self) -> list[str]:
-        return list(classes.ordinary(self.project).order_by("name").values_list("name", flat=True))
+        return list(classes.offered(self.project).order_by("name").values_list("name", flat=True))
 
 
 def project_page(

@@ -2,7 +2,7 @@
 
 from django.shortcuts import get_object_or_404
 
-from annotation.models import Claim, Role
+from annotation.models import Claim, Role, Status
 from annotation.services import classes, discovery, figures, freshness, projects, workbench
 from annotation.views.base import Context, Visit, project_page
 
@@ -44,6 +44,7 @@ def unknowns(visit: Visit) -> Context:
     return {
         "clusters": discovery.open_clusters(visit.project),
         "core": discovery.CORE,
+        "flagged": visit.project.labels.filter(status=Status.UNKNOWN).count(),
         "class_names": visit.class_names,
     }
 

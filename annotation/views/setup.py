@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import segno
 
 from annotation.channels import link
-from annotation.models import Import, Label, Role
+from annotation.models import Import, Label, Role, Status
 from annotation.services import figures, freshness, projects, screens, uploads, workers
 from annotation.views import charts, work
 from annotation.views.base import Context, Visit, project_page
@@ -53,6 +53,7 @@ def start(visit: Visit) -> Context:
             {title: [each[key] for each in forecast] for key, title in _OUTLOOKS.items()},
             charts.PERCENT,
         ),
+        "flagged": Label.guessed_in(project).filter(status=Status.UNKNOWN).count(),
         "has_preview": bool(screens.preview(project)),
         **money(visit),
     }

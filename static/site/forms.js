@@ -2,16 +2,24 @@ import { call, messages, send } from "./api.js";
 import { refresh } from "./live.js";
 import { toast, toastOnNextPage } from "./toast.js";
 
+const OPENED_AT = performance.now();
+const SECOND_CLICK_MS = 800;
+const saved = new Map([...document.querySelectorAll("[data-edits]")].map((form) => [form, values(form)]));
+
 /**
  * A form with `data-call="METHOD url"` sends its fields to the API as JSON, and then reloads the
  * page, or goes to `data-then`. `data-said` is the message after it, `data-undo` the call that
- * takes the reply as its body, and `data-confirm` a question before it.
+ * takes the reply as its body, and `data-confirm` a question before it. With `data-edits` it sends
+ * only what was changed, so that an old tab undoes nothing.
  */
 export async function submit(event) {
   const form = event.target;
   const { call: target, download, confirm: question } = form.dataset;
   if (!target && !download) return;
   event.preventDefault();
+  // The second half of a double click can land on the next screenful, which nobody has seen.
+  const followsAnother = performance.now() - OPENED_AT < SECOND_CLICK_MS && document.getElementById("toast").hasChildNodes();
+  if (followsAnother && form.matches(".choosing")) return;
   if (form.ariaBusy || (question && !confirm(question))) return;
   for (const old of form.querySelectorAll(".error")) old.remove();
   form.ariaBusy = "true";
@@ -25,7 +33,8 @@ export async function submit(event) {
 
 async function change(form, submitter) {
   const [method, url] = form.dataset.call.split(" ");
-  const fields = values(form, submitter);
+  const all = values(form, submitter);
+  const fields = saved.has(form) ? edits(form) : all;
   const reply = await (method === "DELETE" ? call(method, `${url}?${new URLSearchParams(fields)}`) : call(method, url, fields));
   const { then, said, undo } = form.dataset;
   if (then === "stay") {
@@ -37,7 +46,15 @@ async function change(form, submitter) {
     form.ariaBusy = null;
     return refresh();
   }
-  toastOnNextPage(said, undo && { url: undo, body: reply });
+  if (saved.has(form)) {
+    saved.set(form, all);
+    // A reload would lose what is typed in another form.
+    if ([...saved.keys()].some((each) => Object.keys(edits(each)).length)) {
+      form.ariaBusy = null;
+      return toast(said);
+    }
+  }
+  toastOnNextPage(said?.replace("{label}", () => fields.label), undo && { url: undo, body: reply });
   // A browser would otherwise fill the reloaded form with what was just sent.
   form.autocomplete = "off";
   if (then) location.assign(then.replace("{id}", reply.id));
@@ -67,6 +84,11 @@ function values(form, submitter) {
     else found[name] = type === "number" && !value ? null : value;
   }
   return found;
+}
+
+function edits(form) {
+  const isNew = ([name, value]) => JSON.stringify(value) !== JSON.stringify(saved.get(form)[name]);
+  return Object.fromEntries(Object.entries(values(form)).filter(isNew));
 }
 
 function explain(form, error) {

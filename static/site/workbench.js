@@ -11,6 +11,7 @@ const REFILL_BELOW = 3;
 const RECENT = 9;
 // Quicker than this, a decision is a slip of the finger on an image that nobody has seen.
 const SOONEST_MS = 250;
+const NEXT_LETTER_MS = 450;
 
 let items = [];
 const decided = [];
@@ -19,6 +20,7 @@ let [left, shown, shownAt, isPreparing, pollTimer] = [0, null, 0, true, null];
 // One request at a time, so that an undo never overtakes its decision.
 let traffic = Promise.resolve();
 let unsaved = 0;
+let waitingKey = null;
 
 function inTurn(step, onFailure = () => {}) {
   traffic = traffic.then(step).then(
@@ -74,6 +76,8 @@ function undo() {
   const item = decided.pop();
   items.unshift(item);
   left++;
+  if (classNames.includes(item.newClass)) classNames.splice(classNames.indexOf(item.newClass), 1);
+  delete item.newClass;
   inTurn(
     () => call("POST", `${queue}undo/`, { image: item.image }),
     () => items.includes(item) && decided.push(...items.splice(items.indexOf(item), 1)),
@@ -120,15 +124,39 @@ function candidate({ name, chance, examples }, place) {
   return row;
 }
 
+/** A letter begins a name. One that is also a key waits, since "Eastern" must not mean Empty. */
+function onLetter(event) {
+  const { key, target, ctrlKey, metaKey, altKey } = event;
+  if (!/^\p{L}$/u.test(key) || target === field || ctrlKey || metaKey || altKey) return;
+  event.stopPropagation();
+  if (event.repeat) return;
+  const before = waitingKey;
+  clearTimeout(before?.timer);
+  if (before?.key === key) before.press();
+  waitingKey = null;
+  const control = document.querySelector(`[data-keys="${key.toLowerCase()}"]`);
+  if (before && before.key !== key) field.value = before.key;
+  else if (control) {
+    const item = shown;
+    const press = () => {
+      waitingKey = null;
+      if (shown === item) control.click();
+    };
+    waitingKey = { key, press, timer: setTimeout(press, NEXT_LETTER_MS) };
+    return;
+  }
+  field.focus();
+}
+
 byId("item").addEventListener("click", (event) => {
   const button = event.target.closest("[data-label]");
-  if (button) decide(button.dataset.label);
+  if (button && event.detail < 2) decide(button.dataset.label);
 });
 byId("typed").addEventListener("submit", (event) => {
   event.preventDefault();
   const name = field.value;
   if (!name.trim()) return;
-  if (task !== "audit" && !classNames.includes(name)) classNames.push(name);
+  if (task !== "audit" && shown && !classNames.includes(name)) classNames.push((shown.newClass = name));
   if (!recent.includes(name) && recent.length < RECENT) recent.push(name);
   decide(name, JSON.parse(event.target.elements.new_class.value));
 });
@@ -139,10 +167,7 @@ field.addEventListener("keydown", (event) => {
   event.preventDefault();
   button.click();
 });
-// A letter that is no key begins a name.
-addEventListener("keydown", (event) => {
-  if (/^\p{L}$/u.test(event.key) && !(event.defaultPrevented || event.ctrlKey || event.metaKey || event.repeat)) field.focus();
-});
+addEventListener("keydown", onLetter, { capture: true });
 byId("stage").addEventListener("click", () => byId("stage").classList.toggle("magnified"));
 byId("stage").addEventListener("pointermove", ({ currentTarget: stage, clientX, clientY }) => {
   const { left: x, top: y } = stage.getBoundingClientRect();

@@ -15,7 +15,7 @@ export function offerReports(session, token, skip) {
     form.querySelector(".error").textContent = "";
     dialog.showModal();
   };
-  for (const id of ["open-report", "report-grid"]) byId(id).addEventListener("click", open);
+  for (const id of ["open-report", "report-grid"]) byId(id).addEventListener("click", (event) => event.detail < 2 && open());
   form.querySelector("[type=button]").addEventListener("click", () => dialog.close());
   form.addEventListener("submit", async (event) => {
     event.preventDefault();

@@ -54,7 +54,7 @@ function work(token) {
       if (event.detail) byId(id).blur();
     });
   }
-  onClick("continue", () => session.answer(screen.practiceAnswer, screen.msShown));
+  onClick("continue", (event) => event.detail < 2 && session.answer(screen.practiceAnswer, screen.msShown));
   offerReports(session, token, () => session.answer("idk", screen.msShown));
   offerErasure(session, memory);
 

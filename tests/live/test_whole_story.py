@@ -34,8 +34,9 @@ def make_account(page, link, name):
     expect(button(page, "Sign out")).to_be_visible()
 
 
-def on_bench(page):
+def on_bench(page, after=0):
     """The image on screen, once it has been there long enough to be decided on."""
+    expect(page.locator("#item")).not_to_have_attribute("data-image", str(after))
     expect(page.locator("#item")).to_be_visible()
     page.wait_for_timeout(300)
     return int(page.locator("#item").get_attribute("data-image"))
@@ -72,23 +73,39 @@ def review(expert, site, truth_of):
     first = on_bench(expert)
     assert_accessible(expert)
     expert.keyboard.press("2")
-    assert on_bench(expert) != first
+    second = on_bench(expert, after=first)
     expert.keyboard.press("u")
+    assert on_bench(expert, after=second) == first
+    expert.keyboard.type("Ea", delay=100)
+    expect(expert.get_by_role("combobox")).to_have_value("Ea")
     assert on_bench(expert) == first
+    expert.get_by_role("combobox").fill("")
+    expert.keyboard.press("Escape")
     expert.keyboard.press("/")
     expert.keyboard.type(truth_of(first).split()[1])
     expert.keyboard.press("Enter")
-    odd = on_bench(expert)
+    odd = on_bench(expert, after=first)
     expert.get_by_role("combobox").fill(NEW_CLASS)
     expert.get_by_role("option", name="New class").click()
-    unknown = on_bench(expert)
+    unknown = on_bench(expert, after=odd)
     expert.keyboard.press("n")
-    on_bench(expert)
+    on_bench(expert, after=unknown)
     expert.keyboard.press("s")
     wait_for(
         lambda: site.sql("SELECT 1 FROM annotation_claim WHERE held_until IS NULL"), "the skip"
     )
     return first, odd, unknown
+
+
+def save_settings_in_an_old_tab(owner, site):
+    site.run("start", "Moths", "--budget", "0.1", "--expert-price", "2")
+    owner.get_by_label("What one image shows").fill("moth")
+    owner.get_by_label("Total for experts").fill("0.5")
+    button(owner, "Save").last.click()
+    sees(owner, "Saved.")
+    expect(owner.get_by_label("What one image shows")).to_have_value("moth")
+    money = site.sql("SELECT expert_limit, expert_price FROM annotation_budget")
+    assert money == [(500_000, 2_000_000)]
 
 
 def test_from_the_first_visit_to_an_audited_export(installation, moths, visitor, tmp_path):
@@ -126,6 +143,7 @@ def test_from_the_first_visit_to_an_audited_export(installation, moths, visitor,
     sees(expert, "Confirmed.")
     button(expert, "Undo").click()
     sees(expert, "Undone.")
+    assert not site.sql("SELECT 1 FROM annotation_claim WHERE task = 'grid' AND held_until IS NULL")
     go(expert, "Classes")
     expert.get_by_role("row", name=truth_of(first)).get_by_role("button", name="Rename").click()
     assert_accessible(expert)
@@ -183,6 +201,7 @@ def test_from_the_first_visit_to_an_audited_export(installation, moths, visitor,
     assert_accessible(expert)
     owner.goto(f"{project}/settings/")
     assert_accessible(owner)
+    save_settings_in_an_old_tab(owner, site)
     owner.get_by_label("Type the project's name").fill("moths")
     button(owner, "Delete the project").click()
     sees(owner, "nothing was deleted")

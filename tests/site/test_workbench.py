@@ -2,7 +2,7 @@
 
 import pytest
 
-from annotation.models import Label, Project, Question
+from annotation.models import Analysis, Label, Project, Question
 from annotation.services import evidence, rounds
 from tests.site.conftest import Member, Person, image_at, poser, run_jobs, settle
 from tests.support import BACKBONE, true_class
@@ -342,3 +342,18 @@ def test_the_report_costs_an_experts_review_without_a_budget_for_it(expert):
     expert.post("queues/review/decide/", image=image, label=truth(expert.project, image))
 
     assert Member(expert.project, "owner").get("report/")["expert_cost_usd"] == 1
+
+
+def test_a_cluster_is_named_once_and_an_undo_brings_it_back(expert):
+    images = list(Label.guessed_in(expert.project).values_list("image", flat=True)[:4])
+    Analysis.objects.update(clusters=[[4, images]])
+    naming = {"images": images[:2], "overrules": False}
+
+    given = expert.post("verdicts/", label="a slip", **naming)
+
+    assert expert.get("unknowns/") == []
+    assert "meanwhile" in expert.refused("post", "verdicts/", label="another", **naming)
+    assert "a slip" in expert.page("unknowns/")
+    expert.post("verdicts/withdraw/", **given)
+    assert expert.get("unknowns/") == [{"size": 4, "images": images}]
+    assert "a slip" not in expert.page("unknowns/")
