@@ -12,6 +12,8 @@ from training.support import COPY_CORRELATION, fingerprints
 STARTERS = 48
 _MOST_CLUSTERS, _SAMPLE = 400, 5000
 _MOST_LISTED = 24
+# Of thumbnails. To a backbone, any two photographs of a distinctive species can be twins.
+_SAME_SCENE = 0.4
 # With five seeds a class, a right label is often second best, but seldom this far behind.
 _SUSPECT_ODDS = 20
 
@@ -70,5 +72,7 @@ def duplicates(state: State) -> list[tuple[int, int]]:
     copies = {later for _, later in pairs}
     for twin in set(np.flatnonzero(state.is_twin[rows])) - copies:
         fellows = np.flatnonzero(state.trusted[rows[:twin]] == state.trusted[rows[twin]])
-        pairs.append((fellows[(points[fellows] @ points[twin]).argmax()], twin))
+        first = fellows[(points[fellows] @ points[twin]).argmax()]
+        if prints[first] @ prints[twin] >= _SAME_SCENE:
+            pairs.append((first, twin))
     return [(int(rows[first]), int(rows[later])) for first, later in pairs[:_MOST_LISTED]]
