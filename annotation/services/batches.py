@@ -17,8 +17,9 @@ Guard = Callable[[], AbstractContextManager[Any]]
 
 FIRST_ROWS, MOST_ROWS = 25, 900
 # A transaction's seconds, and the rest after it as a multiple. Waiting writers poll, so the lock
-# must often be found free, and a crowd needs it for much of the time.
-_ALONE, _SHARING = (0.02, 0.35), (0.008, 2)
+# must often be found free, and a crowd needs it for much of the time. SQLite looks again after
+# 1, 3, 8 and then 18 ms, so a shared turn ends well within 8.
+_ALONE, _SHARING = (0.02, 0.35), (0.005, 3)
 _SHARES_FOR_SECONDS = 0.25
 
 
