@@ -18,8 +18,8 @@ Guard = Callable[[], AbstractContextManager[Any]]
 FIRST_ROWS, MOST_ROWS = 25, 900
 # A transaction's seconds, and the rest after it as a multiple. Waiting writers poll, so the lock
 # must often be found free, and a crowd needs it for much of the time. SQLite looks again after
-# 1, 3, 8 and then 18 ms, so a shared turn ends well within 8.
-_ALONE, _SHARING = (0.02, 0.35), (0.005, 3)
+# 1, 3, 8 and then 18 ms, so there a shared turn ends well within 8.
+_ALONE, _SHARING = (0.02, 0.35), {"sqlite": (0.005, 3), "postgresql": (0.008, 2)}
 _SHARES_FOR_SECONDS = 0.25
 
 
@@ -37,7 +37,7 @@ def write(
                 shared_until = began + _SHARES_FOR_SECONDS
             save(batch)
         took, seen = time.monotonic() - began, _commits()
-        seconds, rest = _SHARING if began < shared_until else _ALONE
+        seconds, rest = _SHARING[connection.vendor] if began < shared_until else _ALONE
         rested_at = began + took + rest * min(took, 3 * seconds)
         change = min(1.5, max(0.7, seconds / max(took, 1e-6)))
         size = min(MOST_ROWS, max(FIRST_ROWS, int(size * change)))
