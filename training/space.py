@@ -62,8 +62,12 @@ class Space:
 
     @cached_property
     def joined(self) -> Table:
-        """Unit rows with every backbone counting equally."""
-        blocks = self.blocks
+        """Unit rows with every backbone counting equally.
+
+        A fine-tuned one is left out: the images that it was taught would stand apart.
+        """
+        is_last_tuned = self.features.taught is not None and len(self.blocks) > 1
+        blocks = self.blocks[:-1] if is_last_tuned else self.blocks
         shape = len(self), sum(each.rows.shape[1] for each in blocks)
         return held_if_small(
             Streamed(shape, lambda rows: unit_rows(np.hstack([each.take(rows) for each in blocks])))

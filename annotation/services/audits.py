@@ -105,9 +105,9 @@ def report(audit: Audit) -> dict[str, Any]:
 
     def meaning(name: str) -> str:
         """To name a species that the project lacks is to say that it is unknown."""
-        found = now_called.get(name.casefold())
         if name == Status.EMPTY:
             return name
+        found = now_called.get(name.casefold())
         return found if found and found in known else Status.UNKNOWN
 
     said = [verdicts.get(each.pk, "") for each in items]

@@ -266,10 +266,8 @@ def _answers(project: Project, category_ids: set[int]) -> tuple[Ints, arrays.Ans
     ids, asked, *columns = np.fromiter(given, np.dtype((np.int64, 7))).T
     answers = arrays.Answers(*columns)
     answers.value[np.isin(ids, list(void))] = arrays.DONT_KNOW
-    judged, is_first = (
-        np.column_stack([answers.image, asked, answers.worker]),
-        np.zeros(len(ids), bool),
-    )
+    judged = np.column_stack([answers.image, asked, answers.worker])
+    is_first = np.zeros(len(ids), bool)
     is_first[np.unique(judged, axis=0, return_index=True)[1]] = True
     return ids[is_first], answers.where(is_first)
 

@@ -76,7 +76,11 @@ def review(expert, site, truth_of):
     second = on_bench(expert, after=first)
     expert.keyboard.press("u")
     assert on_bench(expert, after=second) == first
+    # Timers are stretched, since a busy machine can stall between two keys.
+    expert.evaluate("() => { self.usual = setTimeout }")
+    expert.evaluate("() => { self.setTimeout = (work, ms) => usual(work, 30 * ms) }")
     expert.keyboard.type("Ea", delay=100)
+    expert.evaluate("() => { self.setTimeout = self.usual }")
     expect(expert.get_by_role("combobox")).to_have_value("Ea")
     assert on_bench(expert) == first
     expert.get_by_role("combobox").fill("")

@@ -152,10 +152,18 @@ class Cash(RolledBack):
     def take_down(self, kept):
         ledger.release_places(self.campaign, kept)
 
-    @rule(pick=st.integers(0, 5))
-    def pay(self, pick):
-        self.is_all_ordered &= pick in self.paid or Campaign.objects.get().places_held > 0
-        ledger.pay_task(self.campaign, self.tasks[pick])
+    @rule(taken=st.integers(0, 6))
+    def tasks_come_back(self, taken):
+        lacking = ledger.hold_for_returns(self.campaign, taken)
+        after = Campaign.objects.get()
+        assert lacking == max(0, taken - after.places_held)
+        assert not lacking or after.available < self.PRICE
+
+    @rule(pick=st.integers(0, 5), has_place=st.booleans())
+    def pay(self, pick, has_place):
+        is_held = has_place and Campaign.objects.get().places_held > 0
+        self.is_all_ordered &= pick in self.paid or is_held
+        ledger.pay_task(self.campaign, self.tasks[pick], has_place=has_place)
         self.paid.add(pick)
 
     @rule(price=st.integers(1, 60))
