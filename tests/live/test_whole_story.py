@@ -1,5 +1,6 @@
 """A researcher, an expert and a worker, in Chromium alone, on a site that has just started."""
 
+import os
 import re
 import subprocess
 import sys
@@ -212,10 +213,8 @@ def test_from_the_first_visit_to_an_audited_export(installation, moths, visitor,
     owner.get_by_label("Type the project's name").fill("Moths")
     button(owner, "Delete the project").click()
     sees(owner, "The project is deleted.")
-    wait_for(
-        lambda: not any(each.is_file() for each in (site.home / "files").rglob("*")),
-        "its files to go",
-    )
+    # Unlike rglob, os.walk passes over a folder that is deleted under it.
+    wait_for(lambda: not any(names for *_, names in os.walk(site.home / "files")), "no files")
     button(owner, "Sign out").click()
     expect(button(owner, "Sign in")).to_be_visible()
     assert_accessible(owner)
