@@ -1,5 +1,6 @@
 """Where files are kept: the data folder, or a bucket. No file is ever seen half written."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,12 +29,19 @@ class Folder(FileSystemStorage):
 
     def under(self, folder: str) -> Iterator[tuple[str, str]]:
         """The name of each file at any depth, with something that changes when it does."""
-        for file in Path(self.path(folder)).rglob("[!.]*"):
-            if file.is_file():
-                yield file.relative_to(self.location).as_posix(), ""
+        for place, _, names in os.walk(self.path(folder), onerror=_unless_deleted):
+            for name in names:
+                if not name.startswith("."):
+                    yield Path(place, name).relative_to(self.location).as_posix(), ""
 
     def delete_folder(self, folder: str) -> None:
         shutil.rmtree(self.path(folder), ignore_errors=True)
+
+
+def _unless_deleted(error: OSError) -> None:
+    """A finished import's folder can go while a backup is listing."""
+    if not isinstance(error, FileNotFoundError):
+        raise error
 
 
 class Bucket(Storage):

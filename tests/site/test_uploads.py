@@ -11,6 +11,7 @@ from django.db.models import F
 
 from annotation.models import Image, Job, Project
 from annotation.services import files, intake, projects, recovery
+from annotation.storage import Folder
 from tests.site.conftest import Member, Person, poser, run_jobs, settle
 from tests.support import BACKBONE
 from training.features.library import Library
@@ -226,3 +227,15 @@ def test_a_crop_whose_box_was_corrected_goes_with_the_project(owner, pictures, o
     settle()
 
     assert not [each for each in (own_folders / "files").rglob("*") if each.is_file()]
+
+
+def test_a_listing_passes_over_a_folder_that_is_deleted_meanwhile(tmp_path):
+    storage = Folder(tmp_path)
+    for name in ("a/1", "b/1", "c/1"):
+        storage.save(name, io.BytesIO(b"x"))
+    names = (name for name, _ in storage.under(""))
+    gone, kept = sorted({"a/1", "b/1", "c/1"} - {next(names)})
+
+    storage.delete_folder(gone[0])
+
+    assert list(names) == [kept]
